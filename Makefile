@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock
+
+.PHONY: demo test lint lock
+
+demo: .venv/.product
+	$(BIN)/alerter demo
+
+# Most of the time goes on waiting for real servers, so more workers than cores pay off.
+test: .venv/.tests
+	$(BIN)/pytest --numprocesses 4 --dist loadfile
+
+lint: .venv/.tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock:
+	uv pip compile --universal --python-version 3.11 --no-header --no-annotate \
+		--extra web --extra test --extra lint pyproject.toml --output-file requirements.lock
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml requirements.lock | $(BIN)/pip
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.tests: pyproject.toml requirements.lock | $(BIN)/pip
+	$(INSTALL) --editable '.[web,test,lint]'
+	touch $@ .venv/.product

@@ -1,0 +1,1 @@
+"""Tells the owners of idle cluster jobs, once, with evidence and a fix."""

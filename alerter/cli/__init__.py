@@ -1,0 +1,76 @@
+"""The `alerter` command. Each command's module has `arguments(parser)` and `run(args)`."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from alerter.core.errors import Failure, Refusal
+from alerter.core.text import plain
+
+COMMANDS = {
+    "demo": "run a day of a simulated cluster, with no server",
+    "check": "validate rules.yaml and its templates, offline",
+    "jobs": "list running jobs with their allocation and use",
+    "dry-run": "show what a cycle would do, or replay the past",
+    "explain": "show one job's use, verdicts, notices and next step",
+    "test": "run rule tests: timelines in, notices expected",
+    "run": "run the daemon",
+    "snooze": "mute a job, a user or an account for a time",
+    "release": "lift the breaker's hold on notices",
+}
+
+
+class _LogFormat(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        return plain(level + record.getMessage())
+
+
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="alerter",
+        description="Tells the owners of idle cluster jobs, once, with evidence and a fix.",
+    )
+    about = "default: $ALERTER_CONFIG, ./rules.yaml or /etc/alerter/rules.yaml"
+    parser.add_argument("-c", "--config", metavar="FILE", help=about)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.add_argument(
+            "-c", "--config", metavar="FILE", default=argparse.SUPPRESS, help=about
+        )
+        if name in argv:  # each command imports only what it needs
+            module = import_module(f"alerter.cli.{name.replace('-', '_')}")
+            module.arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    # No array here is large enough for threads, and idle ones spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_LogFormat())
+    log = logging.getLogger("alerter")
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="replace")
+    try:
+        args = _parser(argv).parse_args(argv)
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except (Refusal, Failure) as error:
+        lines = str(error).splitlines() if isinstance(error, Refusal) else [f"error: {error}"]
+        print(*map(plain, lines), sep="\n", file=sys.stderr)
+        return 2 if isinstance(error, Refusal) else 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,44 @@
+"""Mails that are not sent, as `dry-run` shows them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from alerter.cli.output import say
+from alerter.config.mail import MailSection
+from alerter.config.site import Config
+from alerter.core.memory import Mail
+from alerter.core.records import iso
+from alerter.mail.addresses import AddressBook
+from alerter.mail.compose import Composer
+
+
+def mail_records(mails: Iterable[tuple[float, Mail]], config: Config) -> list[dict[str, Any]]:
+    book, composer = AddressBook(config.mail or MailSection.model_construct()), Composer(config)
+    records = []
+    for at, mail in mails:
+        found, wording = book.recipients(mail), composer.compose(mail, at)
+        records.append(
+            {
+                "at": iso(at, config.timezone),
+                "kind": mail.kind,
+                "user": mail.user,
+                "to": [address for address in found.addresses if address not in mail.done],
+                "unreachable": found.unknown | found.postponed,
+                "jobs": list(dict.fromkeys(notice.job.id for notice in mail.notices)),
+                "rules": list(dict.fromkeys(notice.rule for notice in mail.notices)),
+                "subject": wording.subject,
+                "text": wording.text,
+            }
+        )
+    return records
+
+
+def recipients(mail: dict[str, Any]) -> str:
+    missing = (f"{who} ({why})" for who, why in mail["unreachable"].items())
+    return ", ".join((*mail["to"], *missing))
+
+
+def show_in_full(mails: list[dict[str, Any]]) -> None:
+    for mail in mails:
+        say("", "=" * 74, f"Date: {mail['at']}", f"To: {recipients(mail)}")
+        say(f"Subject: {mail['subject']}", "", *mail["text"].splitlines())

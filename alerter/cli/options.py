@@ -1,0 +1,53 @@
+"""The options that commands share: the configuration and times."""
+
+import argparse
+import logging
+import re
+from datetime import tzinfo
+from pathlib import Path
+
+from alerter.config import fields, load
+from alerter.config.document import Document, Invalid
+from alerter.config.site import Config
+from alerter.core import units
+from alerter.core.errors import Refusal
+from alerter.mail.proof import problems_of
+
+log = logging.getLogger(__name__)
+TIME = "ISO 8601, epoch seconds, or a span ago such as 14d"
+
+
+def config_at(path: Path) -> Config:
+    """With its templates and address maps tried too."""
+    config = load.read(Document(path))
+    if problems := problems_of(config):
+        raise Invalid(problems)
+    return config
+
+
+def config_of(args: argparse.Namespace) -> Config:
+    return config_at(load.find(args.config))
+
+
+def time_of(text: str, option: str, now: float, zone: tzinfo) -> float:
+    word = text.strip().lower()
+    try:
+        if word == "now":
+            return now
+        if re.fullmatch(r"@?[0-9]{9,10}(\.[0-9]*)?", word):
+            return float(word.removeprefix("@"))
+        if re.match(r"[0-9]{4}[-/.][0-9]+[-/.]|[0-9]{8}t", word):
+            time = fields.moment(word, zone)
+        else:
+            time = now - units.duration(word.removesuffix("ago"))
+    except ValueError:
+        time = -1
+    if not 0 < time < 1e10:
+        raise Refusal(f'{option}: "{text}" is not a time. Write {TIME}.')
+    return time
+
+
+def report(failures: dict[str, str]) -> int:
+    for why in failures.values():
+        log.error("%s", why)
+    return 1 if failures else 0

@@ -1,0 +1,1 @@
+"""rules.yaml: finding it, reading it, and saying where it is wrong."""

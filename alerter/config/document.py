@@ -1,0 +1,162 @@
+"""A YAML file as text, lists and mappings, with the place of each.
+
+Scalars stay text and each field reads its own, so YAML never turns `1:30:00`, `no` or an account
+named `007` into something else.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from alerter.core.errors import Refusal
+from alerter.core.text import plain
+
+MOST_BYTES = 512 * 1024
+MOST_VALUES = 100_000
+MOST_DEPTH = 20
+_HINTS = {
+    "alias": 'Put a pattern that starts with * in quotes, like "*jupyter*".',
+    "alphabetic or numeric": 'Put a pattern that starts with * in quotes, like "*".',
+    "'\\t'": "Indent with spaces, not tabs.",
+    "mapping values": 'Check the indentation, and put text that holds ": " in quotes.',
+    "block end": "Check the indentation.",
+}
+
+Location = Sequence[str | int]
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    file: Path
+    line: int
+    column: int
+    message: str
+
+    def __str__(self) -> str:
+        return plain(f"{self.file}:{self.line}:{self.column}: {self.message}")
+
+
+class Invalid(Refusal):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def read_bytes(path: Path, most: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(most + 1)
+    except OSError as error:
+        raise Refusal(f"{path}: cannot be read: {error.strerror}") from None
+    if len(content) > most:
+        raise Invalid([Problem(path, 1, 1, f"the file is larger than {most // 1024:,} KB")])
+    return content
+
+
+def undecodable(path: Path, content: bytes, position: int) -> Invalid:
+    before = content[:position].split(b"\n")
+    message = "this is not UTF-8 text: save the file as UTF-8"
+    return Invalid([Problem(path, len(before), len(before[-1]) + 1, message)])
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problems: list[Problem] = []
+        self._values = 0
+        self._root = self._compose(read_bytes(path, MOST_BYTES))
+        self.data: Any = self._plain(self._root, 0) if self._root else None
+
+    def problem(
+        self, at: Location, message: str, *, on_key: bool = False, offset: int = 0
+    ) -> Problem:
+        """A problem at the nearest thing to that location that the file holds."""
+        if self._root is None:
+            return Problem(self.path, 1, 1, message)
+        key = node = self._root
+        for part in at:
+            if isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):
+                key = node = node.value[part]
+            elif isinstance(node, MappingNode) and isinstance(part, str):
+                pairs = (pair for pair in self._pairs(node) if fold(pair[0].value) == fold(part))
+                if not (pair := next(pairs, None)):
+                    return self._at(key, message)
+                key, node = pair
+        if on_key or not isinstance(node, ScalarNode) or not node.value:
+            return self._at(key, message)
+        one_line = node.start_mark.line == node.end_mark.line
+        return self._at(node, message, offset + bool(node.style) if one_line and offset else 0)
+
+    def _at(self, node: Node, message: str, offset: int = 0) -> Problem:
+        mark = node.start_mark
+        return Problem(self.path, mark.line + 1, mark.column + 1 + offset, message)
+
+    def _compose(self, content: bytes) -> Node | None:
+        yaml = YAML(typ="safe", pure=True)
+        yaml.max_depth = MOST_DEPTH
+        try:
+            root: Node | None = yaml.compose(content)
+        except ReaderError as error:
+            raise undecodable(self.path, content, error.position) from None
+        except MarkedYAMLError as error:
+            mark, text = error.problem_mark or error.context_mark, str(error.problem)
+            if "depth" in text:
+                text = f"nested more than {MOST_DEPTH} deep"
+            hint = next((hint for sign, hint in _HINTS.items() if sign in text), "")
+            message = f"not valid YAML: {text}. {hint}".strip()
+            raise Invalid([Problem(self.path, mark.line + 1, mark.column + 1, message)]) from None
+        return root
+
+    def _count(self, node: Node, depth: int) -> None:
+        self._values += 1
+        if self._values > MOST_VALUES or depth > MOST_DEPTH:
+            message = f"aliases expand to over {MOST_VALUES:,} values or {MOST_DEPTH} levels"
+            raise Invalid([self._at(node, message)])
+
+    def _pairs(self, mapping: MappingNode, depth: int = 0) -> list[tuple[Node, Node]]:
+        """Its own pairs, then those that `<<` brings in."""
+        own, merged = [], []
+        for key, value in mapping.value:
+            if not isinstance(key, ScalarNode):
+                raise Invalid([self._at(key, "a key must be plain text")])
+            if key.value != "<<":
+                own.append((key, value))
+                continue
+            for other in value.value if isinstance(value, SequenceNode) else [value]:
+                if not isinstance(other, MappingNode):
+                    raise Invalid([self._at(other, '"<<" takes a mapping')])
+                self._count(other, depth)
+                merged += self._pairs(other, depth + 1)
+        taken = {fold(key.value) for key, _ in own}
+        firsts = {fold(key.value): (key, value) for key, value in reversed(merged)}
+        return own + [pair for name, pair in firsts.items() if name not in taken]
+
+    def _plain(self, node: Node, depth: int) -> Any:
+        self._count(node, depth)
+        if isinstance(node, SequenceNode):
+            return [self._plain(item, depth + 1) for item in node.value]
+        if not isinstance(node, MappingNode):
+            if str(node.tag).startswith("!"):
+                self.problems.append(self._at(node, 'text that starts with "!" needs quotes'))
+            return None if str(node.tag).endswith(":null") else node.value
+        mapping: dict[str, Any] = {}
+        lines: dict[str, int] = {}
+        for key, value in self._pairs(node):
+            if first := lines.get(fold(key.value)):
+                message = f'"{key.value}" is repeated from line {first}. Keep one, or rename it.'
+                self.problems.append(self._at(key, message))
+            else:
+                lines[fold(key.value)] = key.start_mark.line + 1
+                mapping[key.value] = self._plain(value, depth + 1)
+        return mapping
+
+
+def fold(key: str) -> str:
+    """Keys are the same whatever their letter case and stray spaces."""
+    return key.strip().lower()

@@ -1,0 +1,105 @@
+"""One entry of the `metrics:` section, laid over its preset."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import PlainValidator, ValidationInfo, field_validator, model_validator
+
+from alerter.config.document import Document
+from alerter.config.fields import (
+    Many,
+    Misplaced,
+    Period,
+    Text,
+    TokenLogin,
+    Url,
+    choice,
+    context_of,
+    folded,
+    text_of,
+)
+from alerter.config.series import Series, TagValue, metric_for, overlay
+from alerter.core import units
+
+# Each source's module has a class `Store`, made from this section.
+METRIC_SOURCES = {
+    "influx": "alerter.metrics.influx",
+    "demo": "alerter.demo.metrics",
+}
+_FOLDER = Path(__file__).parent.parent / "metrics" / "presets"
+PRESETS = sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+
+
+@cache
+def preset(name: str) -> dict[str, Any]:
+    return dict(Document(_FOLDER / f"{name}.yaml").data)
+
+
+def _lag(value: Any, info: ValidationInfo) -> float:
+    if counted := re.fullmatch(r"([0-9]{1,4}) intervals", text_of(value)):
+        return int(counted[1]) * float(info.data.get("interval", 0))
+    return units.duration(text_of(value))
+
+
+class MetricsSection(TokenLogin):
+    source: Annotated[str, choice(*METRIC_SOURCES)] = "influx"
+    url: Url = ""
+    database: Text = ""
+    retention_policy: Text = ""
+    preset: Annotated[str, choice(*PRESETS)] = ""
+    interval: Period = 60
+    lag: Annotated[float, PlainValidator(_lag)] = 120
+    host_tag: Text = "host"
+    gpu_tag: Many[Text] = []
+    hosts: dict[str, Text] = {}  # the scheduler's name, by the collector's
+    where: dict[str, TagValue] = {}
+    series: dict[str, Many[Series]] = {}
+
+    @classmethod
+    def prepared(cls, data: dict[str, Any]) -> dict[str, Any]:
+        data = super().prepared(data)
+        name, own = str(data.get("preset", "")).strip().lower(), folded(data.get("series", {}))
+        if not isinstance(own, dict):
+            return data
+        base = preset(name) if name in PRESETS else {}
+        known = base.get("series", {})
+        series = known | {key: overlay(known.get(key), folded(each)) for key, each in own.items()}
+        return base | data | {"series": {key: each for key, each in series.items() if each}}
+
+    @field_validator("series")
+    @classmethod
+    def _declare(
+        cls, series: dict[str, list[Series]], info: ValidationInfo
+    ) -> dict[str, list[Series]]:
+        known = context_of(info).metrics
+        for name, alternatives in series.items():
+            metric = metric_for(name, alternatives)
+            if known.setdefault(name, metric) != metric:
+                raise Misplaced(f"another source gives {name} as a {known[name].kind}", name)
+        return series
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.series:
+            raise ValueError(f'name a "preset" ({", ".join(PRESETS)}), or map "series"')
+        if self.preset and (fitting := preset(self.preset)["source"]) != self.source:
+            raise Misplaced(f'preset "{self.preset}" is for "source: {fitting}"', "preset")
+        if self.source == "influx":
+            self._complete_for_influx()
+        return self
+
+    def _complete_for_influx(self) -> None:
+        if not self.url.lower().startswith(("http://", "https://")):
+            raise Misplaced('InfluxDB needs a "url" like http://localhost:8086', "url")
+        if not self.database:
+            raise ValueError('InfluxDB needs a "database"')
+        for name, alternatives in self.series.items():
+            if not all(series.measurement for series in alternatives):
+                raise Misplaced(f'{name} needs a "measurement"', "series", name)
+
+    @property
+    def name(self) -> str:
+        """For messages. The URL holds no secret."""
+        return " ".join(filter(None, (self.source, self.url, self.database)))

@@ -1,0 +1,180 @@
+"""The whole of rules.yaml, and the policy that it states."""
+
+from datetime import UTC, tzinfo
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import Field, PlainValidator, ValidationInfo, model_validator
+from tzlocal import get_localzone
+
+from alerter.config.fields import (
+    Count,
+    File,
+    Flag,
+    Many,
+    Misplaced,
+    Period,
+    Section,
+    Share,
+    Size,
+    context_of,
+    reads,
+    text_of,
+)
+from alerter.config.jobs import JobsSection
+from alerter.config.mail import MailSection
+from alerter.config.metrics import MetricsSection
+from alerter.config.rules import DefaultsSection, RuleSection
+from alerter.config.web import WebSection
+from alerter.core import units
+from alerter.core.condition import WHOLE_JOB
+from alerter.core.policy import ADMINS, SPONSOR, Breaker, Policy, Watchdog
+from alerter.core.schedule import Calendar
+from alerter.core.units import DAY, GIB, HOUR, MINUTE
+
+MOST_INTERVALS = 100_000  # in one window
+
+
+def _zone(value: Any, info: ValidationInfo) -> tzinfo:
+    name = value if value is None else text_of(value)
+    try:
+        zone = get_localzone() if name is None else ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        # Zone names are file names, so another letter case does not find them.
+        known = {each.lower(): each for each in available_timezones()} if name else {}
+        if (name or "").lower() not in known:
+            which = f'unknown time zone "{name}"' if name else "the host's time zone is unclear"
+            raise ValueError(f"{which}: write one like timezone: Europe/Oslo") from None
+        zone = ZoneInfo(known[(name or "").lower()])
+    context_of(info).zone = zone
+    return zone
+
+
+def _line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("expected one line of text")
+    return text
+
+
+class BreakerSection(Section):
+    enabled: Flag = True
+    share: Share = 0.5
+    users: Count = 10
+    within: Period = 10 * MINUTE
+    idle: Share = 0.05
+
+
+class WatchdogSection(Section):
+    unknown: Share = 0.5
+    unknown_for: Period = HOUR
+    down_for: Period = 15 * MINUTE
+
+
+class Config(Section):
+    """Sections are read in this order, and `rules` needs the zone and the metrics."""
+
+    cluster: Annotated[str, reads(_line)] = ""
+    every: Period = MINUTE
+    state: File = Field(default_factory=lambda: Path("alerter.db"))
+    retention: Period = 90 * DAY
+    cache_limit: Size = 8 * GIB
+    timezone: Annotated[tzinfo, PlainValidator(_zone)] = UTC
+    jobs: JobsSection
+    metrics: Many[MetricsSection] = []
+    mail: MailSection | None = None
+    web: WebSection = Field(default_factory=WebSection)
+    allow_cancel: Flag = False
+    cancels_per_hour: Count = 10
+    breaker: BreakerSection = Field(default_factory=BreakerSection)
+    watchdog: WatchdogSection = Field(default_factory=WatchdogSection)
+    defaults: DefaultsSection = Field(default_factory=DefaultsSection.model_construct)
+    rules: dict[str, RuleSection] = {}
+
+    @classmethod
+    def prepared(cls, data: dict[str, Any]) -> dict[str, Any]:
+        # These two pass through their validators even when absent: the host and folder decide.
+        return {"timezone": None, "state": "alerter.db"} | super().prepared(data)
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        for name, rule in self.policy.rules.items():
+            if not name or not name.isprintable():
+                raise Misplaced("a rule's name is one line of text", "rules", name)
+            for number, step in enumerate(rule.steps):
+                for role, key in (ADMINS, "admins"), (SPONSOR, "sponsors"):
+                    if role in step.to and not getattr(self.mail, key, None):
+                        message = f'this step mails "{role}", so set "{key}" under "mail"'
+                        raise Misplaced(message, "rules", name, "steps", number, "mail")
+            for measure in rule.measures():
+                for source in self.metrics:
+                    most = MOST_INTERVALS * source.interval
+                    if (
+                        measure.metric.collected in source.series
+                        and most < measure.window < WHOLE_JOB
+                    ):
+                        message = (
+                            f"with a sample every {units.span(source.interval)}, a window is at "
+                            f'most {units.span(most)}: shorten it, or raise "interval"'
+                        )
+                        raise Misplaced(message, "rules", name, "when")
+        return self
+
+    @property
+    def templates(self) -> Path | None:
+        return self.mail.templates if self.mail else None
+
+    @cached_property
+    def policy(self) -> Policy:
+        mail, breaker = self.mail or MailSection.model_construct(), self.breaker
+        return Policy(
+            cluster=self.cluster,
+            rules={name: self.rules[name].rule(name, self.defaults) for name in self._order()},
+            calendar=Calendar(self.timezone, tuple(mail.hours), frozenset(mail.days_off)),
+            at_most_every=mail.at_most_every,
+            allow_cancel=self.allow_cancel,
+            cancels_per_hour=self.cancels_per_hour,
+            breaker=Breaker(breaker.share, breaker.users, breaker.within, 100 * breaker.idle)
+            if breaker.enabled
+            else None,
+            watchdog=Watchdog(**dict(self.watchdog)),
+            summary=tuple(mail.summary),
+            has_admins=bool(mail.admins),
+            job_addresses=mail.job_address,
+        )
+
+    def without_rules(self) -> "Config":
+        """For a look at current use, which needs no window."""
+        bare: dict[str, Any] = {
+            "rules": {},
+            "breaker": BreakerSection.model_construct(enabled=False),
+        }
+        fields = {name: getattr(self, name) for name in Config.model_fields}
+        return Config.model_construct(**fields | bare)
+
+    def _order(self) -> list[str]:
+        graph = TopologicalSorter[str](dict.fromkeys(self.rules, ()))
+        for name, rule in self.rules.items():
+            graph.add(name, *rule.unless)
+        try:
+            return list(graph.static_order())
+        except CycleError as error:
+            circle = error.args[1]
+            message = f'"unless" goes in a circle: {" -> ".join(circle)}. Remove one of them.'
+            raise Misplaced(message, "rules", circle[0], "unless") from None
+
+    def warnings(self) -> list[str]:
+        """What is valid, and yet unlikely to be meant."""
+        collected = {name for source in self.metrics for name in source.series}
+        found = [
+            f'no source collects {metric}, so rule "{name}" cannot tell'
+            for name, rule in self.policy.rules.items()
+            for metric in sorted({each.metric.collected for each in rule.measures()} - collected)
+        ]
+        if self.mail is None:
+            found.append('there is no "mail" section, which "alerter run" needs')
+        elif self.allow_cancel and self.mail.folder:
+            found.append("mail in a folder warns nobody, so no job will be cancelled")
+        return found

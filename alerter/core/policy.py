@@ -1,0 +1,92 @@
+"""A site's rules and settings, in the form that `decide` takes."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from alerter.core.condition import Condition, Measure
+from alerter.core.schedule import Appointment, Calendar
+from alerter.core.selector import Selector
+
+OWNER, ADMINS, SPONSOR = "owner", "admins", "sponsor"
+
+
+@dataclass(frozen=True)
+class Step:
+    to: tuple[str, ...] = (OWNER,)  # roles or addresses; for a cancel, who is told afterwards
+    after: float = 0
+    when: Condition | None = None
+    cancel: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    name: str
+    when: Condition
+    steps: tuple[Step, ...]
+    repeat: tuple[float, ...]  # the last one goes on for ever
+    coverage: float  # 0 to 1
+    snooze: float
+    match: tuple[Selector, ...]
+    exceptions: tuple[Selector, ...]
+    unless: tuple[str, ...]
+    advice: str
+    shadow: bool
+
+    @cached_property
+    def cancels(self) -> bool:
+        return self.steps[-1].cancel
+
+    @cached_property
+    def shape(self) -> str:
+        """Changes with what a warning stood for, and not with spelling or other settings."""
+        conditions = [self.when, *(step.when or Condition() for step in self.steps)]
+        lines = [sorted(sorted(map(str, line)) for line in when.lines) for when in conditions]
+        steps = [(float(step.after), step.cancel, OWNER in step.to) for step in self.steps]
+        return hashlib.sha256(repr((lines, steps)).encode()).hexdigest()[:12]
+
+    def measures(self) -> Iterator[Measure]:
+        for when in (self.when, *(step.when for step in self.steps)):
+            if when:
+                yield from when.measures()
+
+    def repeat_after(self, mails: int) -> float:
+        return self.repeat[min(mails, len(self.repeat)) - 1]
+
+
+@dataclass(frozen=True)
+class Breaker:
+    share: float  # 0 to 1
+    users: int
+    within: float
+    idle: float  # percent
+
+
+@dataclass(frozen=True)
+class Watchdog:
+    unknown: float  # 0 to 1
+    unknown_for: float
+    down_for: float
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    cluster: str
+    rules: dict[str, Rule]  # a rule comes after those that its `unless` names
+    calendar: Calendar
+    at_most_every: float
+    allow_cancel: bool
+    cancels_per_hour: int
+    breaker: Breaker | None
+    watchdog: Watchdog
+    summary: tuple[Appointment, ...]
+    has_admins: bool
+    job_addresses: bool  # whether a job's own --mail-user decides where its mail goes
+
+    def measures(self) -> Iterator[Measure]:
+        return (measure for rule in self.rules.values() for measure in rule.measures())
+
+    def arms(self, rule: Rule, leader: bool) -> bool:
+        """Whether a rule may cancel a job. A leader would take its working components with it."""
+        return rule.cancels and self.allow_cancel and not leader

@@ -1,0 +1,112 @@
+"""Times on the site's wall clock: sending hours, and things that happen at set times."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta, tzinfo
+
+_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_TIME = r"([0-9]{1,2})(?:[:.]([0-9]{2})(?::00)?)?\s*([ap]m)?"
+_DASH = r"\s*(?:-|\N{EN DASH}|\bto\b)\s*"
+
+
+def _weekday(word: str) -> int:
+    for number, name in enumerate(_DAYS):
+        if len(word) >= 3 and name.startswith(word.removesuffix("s")):
+            return number
+    raise ValueError(f'"{word}" is not a day: write mon, tue, ... or a range like mon-fri')
+
+
+def _split_days(text: str) -> tuple[frozenset[int], str]:
+    """`mon-wed,fri 09:00` gives the four days and `09:00`. No day means every day."""
+    words = re.split(r"(?=[0-9])", text.strip().lower(), maxsplit=1)
+    days: set[int] = set()
+    for part in re.sub(_DASH, "-", words[0]).replace(",", " ").split():
+        if part != "daily":
+            first, _, last = part.partition("-")
+            length = (_weekday(last or first) - _weekday(first)) % 7
+            days.update((_weekday(first) + step) % 7 for step in range(length + 1))
+    return frozenset(days or range(7)), "".join(words[1:])
+
+
+def _minutes(text: str) -> int:
+    if found := re.fullmatch(_TIME, text.strip()):
+        hour, minute, half = int(found[1]), int(found[2] or 0), found[3]
+        if minute < 60 and (1 <= hour <= 12 if half else hour * 60 + minute <= 1440):
+            return (hour % 12 + 12 * (half == "pm") if half else hour) * 60 + minute
+    raise ValueError(f'"{text}" is not a time of day: write one like 09:00')
+
+
+@dataclass(frozen=True)
+class Hours:
+    """`mon-fri 08:00-18:00`. A span that passes midnight belongs to the day it starts on."""
+
+    days: frozenset[int]
+    opens: int
+    closes: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Hours":
+        days, rest = _split_days(text)
+        bounds = [_minutes(part) for part in re.split(_DASH, rest or "00:00-24:00")]
+        if len(bounds) != 2 or bounds[0] == bounds[1]:
+            raise ValueError(f'"{text}" is not a span: write one like mon-fri 08:00-18:00')
+        return cls(days, *bounds)
+
+    def hold(self, moment: datetime) -> bool:
+        minute, day = moment.hour * 60 + moment.minute, moment.weekday()
+        if self.opens < self.closes:
+            return day in self.days and self.opens <= minute < self.closes
+        if minute < self.closes:
+            return (day - 1) % 7 in self.days
+        return day in self.days and minute >= self.opens
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """When owners may be mailed."""
+
+    zone: tzinfo
+    hours: tuple[Hours, ...] = ()
+    days_off: frozenset[date] = frozenset()
+
+    def is_open(self, now: float) -> bool:
+        moment = datetime.fromtimestamp(now, self.zone)
+        if moment.date() in self.days_off:
+            return False
+        return not self.hours or any(hours.hold(moment) for hours in self.hours)
+
+    def next_open(self, now: float) -> float:
+        if self.is_open(now):
+            return now
+        today = datetime.fromtimestamp(now, self.zone).date()
+        for ahead in range(7 * len(self.days_off) + 8):
+            for minute in sorted({0, *(hours.opens for hours in self.hours)}):
+                moment = _at(today + timedelta(days=ahead), minute, self.zone)
+                if moment > now and self.is_open(moment):
+                    return moment
+        return now
+
+
+@dataclass(frozen=True)
+class Appointment:
+    """`mon 09:00`, or `14:00` for every day."""
+
+    days: frozenset[int]
+    minute: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Appointment":
+        days, rest = _split_days(text)
+        if not rest:
+            raise ValueError(f'"{text}" needs a time of day: write one like mon 09:00')
+        return cls(days, _minutes(rest))
+
+    def latest(self, now: float, zone: tzinfo) -> float:
+        today = datetime.fromtimestamp(now, zone).date()
+        days = (today - timedelta(days=back) for back in range(9))
+        moments = (_at(day, self.minute, zone) for day in days if day.weekday() in self.days)
+        return next(moment for moment in moments if moment <= now)
+
+
+def _at(day: date, minute: int, zone: tzinfo) -> float:
+    return (datetime.combine(day, time(), zone) + timedelta(minutes=minute)).timestamp()

@@ -1,0 +1,60 @@
+"""What `decide` sees of the cluster: the jobs, and what each metric source has measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from alerter.core.roster import Floats, Ints, Mask, Roster
+from alerter.core.selector import Selector
+
+SILENCE = 5  # a series with no sample in this many intervals has stopped
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One statistic of one metric over one window, by roster row."""
+
+    value: Floats
+    samples: Floats  # intervals that hold a valid sample
+    expected: Floats
+    alive: Mask  # heard from lately; for a whole job, also since its start
+    pooled: Mask  # a node's GPUs were measured together, so each row is their average
+
+
+class Usage(Protocol):
+    """One metric source's final data. A window ends at `until`."""
+
+    name: str
+    interval: float
+    lag: float
+    error: str  # why the latest fetch failed
+
+    @property
+    def until(self) -> float: ...
+
+    def has(self, metric: str) -> bool: ...
+
+    def read(self, metric: str, stat: str, window: float) -> Reading: ...
+
+    def series(self, metric: str, rows: Ints | list[int], window: float, stat: str) -> Floats:
+        """Time by row, oldest first, as far back as is kept. A gap is NaN."""
+
+    def obstacle(self, metric: str, slot: int) -> str:
+        """Why this job cannot have such data, where the allocation tells."""
+
+
+@dataclass(frozen=True)
+class View:
+    roster: Roster
+    usage: Sequence[Usage]
+    snoozes: Sequence[Selector] = ()  # the admins'
+    listing_error: str = ""  # if set, the roster is as it was last seen
+    released: float = 0  # when an admin last released the breaker
+    failures: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        errors = {"jobs": self.listing_error} | {each.name: each.error for each in self.usage}
+        object.__setattr__(self, "failures", {name: why for name, why in errors.items() if why})
+
+    def measuring(self, metric: str) -> list[Usage]:
+        return [each for each in self.usage if each.has(metric)]

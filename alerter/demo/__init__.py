@@ -1,0 +1,1 @@
+"""A simulated cluster: one more source of jobs, and one more of metrics."""

@@ -1,0 +1,144 @@
+"""The simulated cluster. Its days repeat, so it has jobs to show at whatever time it is asked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from alerter.core.job import Gpu, Job, Node
+from alerter.core.roster import Floats
+from alerter.core.units import GIB, HOUR, MINUTE
+from alerter.demo.simulation import Curve, Simulated
+
+
+def about(level: float, noise: float = 0.06, after: float = 0, until: float = np.inf) -> Curve:
+    """Near that level from `after` until `until` hours into the job, and zero outside."""
+
+    def curve(seconds: Floats) -> Floats:
+        wobble = np.abs(np.sin(seconds / 410 + level) * np.cos(seconds / 1730))
+        working = (seconds >= after * HOUR) & (seconds < until * HOUR)
+        return np.where(working, level * (1 - noise * wobble), 0)
+
+    return curve
+
+
+@dataclass(frozen=True)
+class Habit:
+    """A job that a simulated user starts again whenever it has ended."""
+
+    user: str
+    account: str
+    name: str
+    hours: int
+    nodes: tuple[str, ...]
+    cpus: int
+    mem_gb: int
+    cores: tuple[Curve, ...]
+    used_gb: float
+    gpus: tuple[int, ...] = ()
+    gpu_use: tuple[Curve, ...] = ()
+    tasks: int = 0  # of an array
+    interactive: bool = False
+
+
+_BUSY, _IDLE = about(97), about(0)
+_HABITS = (
+    Habit(
+        "ada",
+        "vision",
+        "train-llm",
+        24,
+        ("gpu01",),
+        32,
+        256,
+        (about(1.2),),
+        18,
+        (0, 1, 2, 3),
+        (about(99, after=0.1), _IDLE),
+    ),
+    Habit("ben", "physics", "lattice", 12, ("cpu01", "cpu02"), 64, 240, (about(63),), 170),
+    Habit("chen", "biology", "align", 12, ("cpu03",), 32, 128, (about(1, 0.02),), 6),
+    Habit(
+        "dara",
+        "vision",
+        "notebook",
+        8,
+        ("gpu02",),
+        8,
+        64,
+        (about(2, until=1),),
+        9,
+        (0,),
+        (about(70, 0.6, until=1),),
+        interactive=True,
+    ),
+    Habit("emre", "chemistry", "md-run", 6, ("gpu02",), 8, 64, (about(7.6),), 40, (1, 2), (_BUSY,)),
+    Habit("fay", "biology", "sweep", 12, ("cpu04",), 16, 32, (about(1, 0.1),), 2, tasks=3),
+    Habit(
+        "gus",
+        "chemistry",
+        "fold",
+        8,
+        ("gpu03",),
+        16,
+        128,
+        (about(15),),
+        90,
+        (0,),
+        (about(92, after=2),),
+    ),
+    Habit("hana", "physics", "silent-node", 24, ("cpu05",), 64, 240, (), 0),
+    Habit("ivo", "cryoem", "live-session", 24, ("gpu03",), 8, 64, (about(0.3),), 4, (2,), (_IDLE,)),
+    Habit("ben", "physics", "postprocess", 1, ("cpu03",), 16, 64, (about(12, 0.3),), 30),
+)
+_PAUSE = 5 * MINUTE
+
+
+def between(start: float, end: float) -> Iterator[Simulated]:
+    for number, habit in enumerate(_HABITS):
+        length, shift = habit.hours * HOUR, number * 47 * MINUTE
+        for turn in range(int((start - shift) // length), int((end - shift) // length) + 1):
+            yield from _jobs(number, turn * length + shift)
+
+
+@lru_cache(maxsize=1024)
+def _jobs(number: int, start: int) -> list[Simulated]:
+    habit = _HABITS[number]
+    first = 1_000_000 + start // HOUR % 80_000 * 100 + number * 10
+    gpus = tuple(Gpu(index, "h100") for index in habit.gpus)
+    nodes = (
+        Node(name, habit.cpus, habit.cpus, habit.mem_gb * GIB, gpus, 64) for name in habit.nodes
+    )
+    shared = tuple(nodes)
+    curves = {
+        "cpu.cores": habit.cores,
+        "mem.used": (about(habit.used_gb * GIB),) if habit.cores else (),
+        "gpu.util": habit.gpu_use,
+        "gpu.mem": [_scaled(curve, 0, 0.62 * GIB) for curve in habit.gpu_use],
+        "gpu.power": [_scaled(curve, 70, 5.5) for curve in habit.gpu_use],
+    }
+    return [
+        Simulated(
+            Job(
+                id=str(first + task),
+                label=f"{first}_{task}" if habit.tasks else str(first),
+                array=str(first) if habit.tasks else "",
+                user=habit.user,
+                account=habit.account,
+                partition="gpu" if gpus else "cpu",
+                name=habit.name,
+                start=start,
+                end=start + habit.hours * HOUR - _PAUSE,
+                time_limit=habit.hours * HOUR,
+                nodes=shared,
+                interactive=habit.interactive,
+            ),
+            curves,
+        )
+        for task in range(habit.tasks or 1)
+    ]
+
+
+def _scaled(curve: Curve, floor: float, factor: float) -> Curve:
+    return lambda seconds: floor + factor * curve(seconds)

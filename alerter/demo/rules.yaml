@@ -1,0 +1,28 @@
+# A simulated cluster. Edit the rules, then try: alerter dry-run --since 2d
+cluster: demo
+every: 10m
+
+jobs:
+  source: demo
+metrics:
+  preset: demo
+mail:
+  folder: mail
+  from: Research Computing <hpc@example.edu>
+  domain: example.edu
+  admins: ops@example.edu
+
+defaults:
+  snooze: 3h
+  except:
+    - {account: cryoem, reason: waits for the microscope}
+
+rules:
+  idle-gpu:
+    when: max(gpu.util) < 1% over 1h on any gpu
+
+  idle-cpus:
+    when:
+      - cpus >= 8
+      - mean(cpu.util) < 10% over 2h
+    unless: idle-gpu

@@ -1,0 +1,42 @@
+"""A saved reply of the scheduler, read anew each cycle."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from alerter.config.jobs import JobsSection
+from alerter.core.errors import Failure
+from alerter.core.job import Job
+from alerter.jobs import sacctjson
+from alerter.jobs.slurmjson import Reader
+from alerter.jobs.stream import PIECE
+
+
+class Source:
+    def __init__(self, section: JobsSection) -> None:
+        assert section.path
+        self.section, self.path = section, section.path
+        self._reader = Reader(section)
+
+    def listing(self, now: float) -> list[Job]:
+        try:
+            pieces = self._pieces()
+            first = next(pieces, b"")
+            if re.search(rb'"allocation_nodes"\s*:', first[:20_000]):
+                return sacctjson.read(chain([first], pieces), self.section)
+            return self._reader.read(chain([first], pieces))
+        except OSError as error:
+            raise Failure(f"cannot read the jobs in {self.path}: {error.strerror}") from None
+        except Failure as failure:
+            raise Failure(f"{self.path}: {failure}") from None
+
+    def _pieces(self) -> Iterator[bytes]:
+        with self.path.open("rb") as file:
+            while piece := file.read(PIECE):
+                yield piece
+
+    def past(self, since: float, until: float, only: str = "") -> list[Job]:
+        return []
+
+    def cancel(self, job: Job) -> None:
+        raise Failure("a saved listing cannot show that this is still the same run")

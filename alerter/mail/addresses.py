@@ -1,0 +1,119 @@
+"""From roles to addresses, and from an account to the name that it is greeted by."""
+
+import pwd
+import re
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from alerter.config.addressmap import read_map
+from alerter.config.fields import ADDRESS
+from alerter.config.mail import MailSection
+from alerter.core.errors import Failure, Refusal
+from alerter.core.memory import Mail
+from alerter.core.policy import ADMINS, OWNER, SPONSOR
+from alerter.core.text import plain
+
+
+@dataclass
+class Recipients:
+    owner: str = ""
+    addresses: list[str] = field(default_factory=list)
+    unknown: dict[str, str] = field(default_factory=dict)  # who has no address, and why
+    postponed: dict[str, str] = field(default_factory=dict)  # whose could not be looked up now
+
+
+class AddressBook:
+    """Lasts for one round of mail, so an edited map needs no reload."""
+
+    def __init__(self, section: MailSection) -> None:
+        self.section = section
+        self._maps: dict[Path, dict[str, list[str]]] = {}
+        self._answers: dict[str, str] = {}
+        self._hung: Failure | None = None
+
+    def recipients(self, mail: Mail) -> Recipients:
+        found = Recipients()
+        for role in mail.to:
+            who = {OWNER: f"user {mail.user}", SPONSOR: f"the sponsor of {mail.account}"}.get(role)
+            try:
+                addresses = self._of(role, mail)
+            except Failure as failure:
+                found.postponed[who or role] = str(failure)
+                addresses = []
+            else:
+                if not addresses and (role != SPONSOR or len(mail.to) == 1):
+                    found.unknown[who or role] = "no address is known"
+            if role == OWNER:
+                found.owner = addresses[0] if addresses else who or role
+            found.addresses += (each for each in addresses if each not in found.addresses)
+        return found
+
+    def _of(self, role: str, mail: Mail) -> list[str]:
+        if role == OWNER:
+            return self.owner(mail.user, mail.mail_user)
+        if role == SPONSOR:
+            return self._map(self.section.sponsors).get(mail.account.lower(), [])
+        return list(self.section.admins) if role == ADMINS else [role]
+
+    def owner(self, user: str, mail_user: str = "") -> list[str]:
+        section = self.section
+        if section.job_address and ADDRESS.fullmatch(mail_user) and "%" not in mail_user:
+            domain = mail_user.partition("@")[2].lower()
+            allowed = filter(None, (section.domain, *section.job_domains))
+            if any(f".{domain}".endswith(f".{each}") for each in allowed):
+                return [mail_user]
+        if mapped := self._map(section.map).get(user.lower()):
+            return mapped
+        if section.command and (answer := self._ask(user)):
+            return [answer]
+        # Directories that qualify their users, as in ada@example.edu, have named the address.
+        guess = user if user.lower().endswith(f"@{section.domain}") else f"{user}@{section.domain}"
+        return [guess] if section.domain and ADDRESS.fullmatch(guess) else []
+
+    def _map(self, path: Path | None) -> dict[str, list[str]]:
+        try:
+            if path and path not in self._maps:
+                self._maps[path] = read_map(path)
+        except Refusal as refusal:
+            raise Failure(str(refusal).splitlines()[0]) from None
+        return self._maps[path] if path else {}
+
+    def _ask(self, user: str) -> str:
+        # Anything else could be read as an option, or as part of an LDAP filter.
+        if not re.fullmatch(r"\w[\w.@$-]*", user):
+            return ""
+        if user not in self._answers:
+            self._answers[user] = self._run(user)
+        return self._answers[user]
+
+    def _run(self, user: str) -> str:
+        if self._hung:
+            raise self._hung
+        command = [word.replace("{user}", user) for word in self.section.command]
+        command += [user] if command == self.section.command else []
+        try:
+            done = subprocess.run(
+                command, capture_output=True, stdin=subprocess.DEVNULL, timeout=self.section.timeout
+            )
+        except OSError as error:
+            raise Failure(f"cannot run {command[0]}: {error.strerror}") from None
+        except subprocess.TimeoutExpired:
+            self._hung = Failure(f"{command[0]} gave no answer in {self.section.timeout:g} s")
+            raise self._hung from None
+        if done.returncode:
+            raise Failure(f"{command[0]} failed with status {done.returncode}")
+        lines = done.stdout.decode(errors="replace").splitlines()
+        answers = (line.removeprefix("mail:").strip() for line in lines)
+        return next(filter(ADDRESS.fullmatch, answers), "")
+
+
+def first_name(user: str) -> str:
+    try:
+        full, *rest = pwd.getpwnam(user).pw_gecos.split(",")
+    except (KeyError, ValueError):
+        return plain(user)
+    # "Lovelace, Ada" has a space after its comma, and the office number that may follow has none.
+    given = rest[0] if rest and re.match(r" [^\W\d]", rest[0]) else full
+    words = plain(given.replace("&", user.capitalize())).split()
+    return next((word for word in words if not word.endswith(".")), plain(user))

@@ -1,0 +1,76 @@
+"""From a mail in the outbox to its words."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from alerter.config.document import Invalid
+from alerter.config.site import Config
+from alerter.core.memory import Mail, Notice
+from alerter.core.policy import OWNER
+from alerter.core.text import plain
+from alerter.mail.addresses import first_name
+from alerter.mail.entry import day_and_time, entry, full_time
+from alerter.mail.templates import Templates
+
+log = logging.getLogger(__name__)
+_IN_FULL = 8  # entries; the rest get a line each
+
+
+@dataclass(frozen=True)
+class Wording:
+    subject: str
+    text: str
+    html: str
+
+
+class Composer:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.templates = Templates(config.templates)
+        self._ours = Templates(None)
+
+    def compose(self, mail: Mail, now: float) -> Wording:
+        try:
+            return self.compose_with(self.templates, mail, now)
+        except Invalid as invalid:
+            # A branch that `check` did not reach must not cost the notice.
+            log.error("using the built-in template instead: %s", invalid)
+            return self.compose_with(self._ours, mail, now)
+
+    def compose_with(self, templates: Templates, mail: Mail, now: float) -> Wording:
+        variables = self.variables(mail, mail.settled or now)
+        subject, text = (templates.render(f"{mail.kind}{end}", variables) for end in PARTS[:2])
+        subject = plain(" ".join(subject.split()), 200)
+        html = templates.render(f"{mail.kind}.html", variables | {"subject": subject, "text": text})
+        return Wording(subject, text, html)
+
+    def variables(self, mail: Mail, now: float) -> dict[str, Any]:
+        zone, calendar = self.config.timezone, self.config.policy.calendar
+        groups: dict[str, list[Notice]] = defaultdict(list)
+        for notice in mail.notices:
+            groups[notice.job.array or notice.job.key].append(notice)
+        ordered = sorted(groups.values(), key=_urgency)
+        entries = [entry(notices, now, zone) for notices in ordered]
+        agains = [notice.again for notice in mail.notices if notice.again]
+        again = calendar.next_open(now + min(agains)) if agains else None
+        return mail.data | {
+            "cluster": self.config.cluster,
+            "user": plain(mail.user),
+            "name": first_name(mail.user) if mail.user else "",
+            "to_owner": OWNER in mail.to,
+            "count": sum(each.count for each in entries),
+            "entries": entries[:_IN_FULL],
+            "others": entries[_IN_FULL:],
+            "again": day_and_time(again, now, zone) if again else "",
+            "when": lambda time: full_time(time, zone),
+        }
+
+
+PARTS = (".subject.txt", ".txt", ".html")
+
+
+def _urgency(notices: list[Notice]) -> tuple[bool, int, int]:
+    job = notices[0].job
+    return all(notice.wait is None for notice in notices), -job.gpus, -job.cpus * len(notices)

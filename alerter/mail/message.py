@@ -1,0 +1,35 @@
+"""A worded mail as bytes on the wire."""
+
+from datetime import datetime
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import format_datetime
+
+from alerter.config.site import Config
+from alerter.core.memory import Mail
+from alerter.mail.compose import Wording
+
+_SEVEN_BITS = SMTP.clone(cte_type="7bit")
+
+
+def message(mail: Mail, wording: Wording, to: list[str], config: Config, now: float) -> bytes:
+    assert config.mail
+    name, sender = config.mail.sender
+    domain = sender.partition("@")[2]
+    built = EmailMessage(_SEVEN_BITS)
+    built["From"] = Address(name, *sender.split("@"))
+    built["To"] = [Address("", *address.split("@")) for address in to]
+    if reply_to := config.mail.reply_to:
+        built["Reply-To"] = Address(reply_to[0], *reply_to[1].split("@"))
+    # The library would decode an encoded word in a job's name, line breaks and all.
+    built["Subject"] = wording.subject.replace("=?", "= ?")
+    built["Date"] = format_datetime(datetime.fromtimestamp(now, config.timezone))
+    built["Message-ID"] = f"<{mail.id}@{domain}>"
+    built["Auto-Submitted"] = "auto-generated"
+    if threads := list(dict.fromkeys(n.thread for n in mail.notices if n.thread))[:10]:
+        built["In-Reply-To"] = f"<{threads[0]}@{domain}>"
+        built["References"] = " ".join(f"<{thread}@{domain}>" for thread in threads)
+    built.set_content(wording.text, cte="quoted-printable")
+    built.add_alternative(wording.html, subtype="html", cte="quoted-printable")
+    return built.as_bytes()

@@ -1,0 +1,84 @@
+"""Tries a site's templates and address maps before any mail depends on them."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from alerter.config.addressmap import read_map
+from alerter.config.document import Invalid, Problem
+from alerter.config.site import Config
+from alerter.core.errors import likely
+from alerter.core.job import Gpu, Job, Node
+from alerter.core.memory import Evidence, Mail, Notice, Strip
+from alerter.core.policy import ADMINS, OWNER
+from alerter.core.units import GIB, HOUR, Kind
+from alerter.mail.compose import Composer
+from alerter.mail.templates import Templates
+
+
+def problems_of(config: Config) -> list[Problem]:
+    found = _in_templates(config) if config.templates else []
+    for path in filter(None, (config.mail.map, config.mail.sponsors) if config.mail else ()):
+        try:
+            read_map(path)
+        except Invalid as invalid:
+            found += invalid.problems
+    return found
+
+
+def _in_templates(config: Config) -> list[Problem]:
+    assert config.templates
+    composer = Composer(config)
+    if found := composer.templates.compile_all():
+        return found
+    ours = Templates(None).environment.list_templates()
+    sources = [path for path in config.templates.iterdir() if path.is_file()]
+    mentioned = "".join(path.read_text(errors="replace") for path in sources)
+    for path in sources:
+        used = path.name in ours or path.name in mentioned
+        if not used and not path.name.startswith(".") and path.suffix in (".txt", ".html", ".j2"):
+            message = f"no mail uses a template of this name. {likely(path.name, ours)}"
+            found.append(Problem(path, 1, 1, message))
+    for mail in samples():
+        try:
+            composer.compose_with(composer.templates, mail, 2 * HOUR)
+        except Invalid as invalid:
+            found += invalid.problems
+    return found
+
+
+def samples() -> list[Mail]:
+    """Made-up mails of every kind, which reach the branches of the built-in templates."""
+    node = Node("gpu1", 8, 8, 64 * GIB, (Gpu(0), Gpu(1)))
+    job = Job("7", "7", "user", 0, (node,), name="train", time_limit=24 * HOUR)
+    strips = [
+        Strip("gpu1", i, [90.0 * i, None], 100, 90.0 * i, 90.0 * i, not i, GIB) for i in (0, 1)
+    ]
+    findings = ["max(gpu.util) < 1% over 1h on any gpu: measured 0% to 90%"]
+    evidence = Evidence(
+        0, HOUR, findings, "gpu.util", Kind.PERCENT, shown=HOUR, strips=strips, parts=3,
+        low_parts=2, idle_parts=2, working_parts=1, mean=45, peak=45, cores_mean=1, mem_peak=GIB,
+    )  # fmt: skip
+    full = Notice(job, "idle-gpu", 0, evidence, "advice", HOUR, HOUR, HOUR)
+    bare = Notice(job, "request", 0, Evidence(0, 0, ["cpus_per_gpu > 2: is 4"]))
+    tasks = [replace(job, id=str(i), label=f"9_{i}", array="9") for i in (1, 2)]
+    others = [replace(job, id=str(i), label=str(i)) for i in range(10, 20)]
+    many = [replace(full, job=each) for each in tasks + others]
+    mails = [
+        Mail("sample", kind, to, 0, "user", notices=notices)
+        for kind in ("notice", "cancelled")
+        for to, notices in (((OWNER,), [full]), ((ADMINS,), [bare]), ((OWNER,), many))
+    ]
+    row = {"job": "7", "user": "u", "name": "n", "cpus": 1, "gpus": 1, "rule": "r", "reason": "r"}
+    counts = dict.fromkeys(("running", "low", "ok", "young", "exempt", "unknown", "unmatched"), 1)
+    mails.append(
+        Mail("sample", "summary", (ADMINS,), 0, data={"counts": counts, "low": [row], "more": 1})
+    )
+    topics: list[dict[str, Any]] = [
+        {"topic": "breaker", "at": 0, "metric": "gpu.util", "fallen": 2, "busy": 3, "users": 2},
+        {"topic": "down", "source": "jobs", "since": 0, "why": "why"},
+        {"topic": "unknown", "rule": "r", "since": 0, "unknown": 1, "of": 1, "causes": {"why": 1}},
+        {"topic": "refused", "owner": "user", "refused": {"user@example.edu": "550"}},
+        {"topic": "cancel failed", "job": "7", "owner": "user", "why": "why"},
+    ]
+    return mails + [Mail("sample", "admin", (ADMINS,), 0, data=data) for data in topics]

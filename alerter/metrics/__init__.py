@@ -1,0 +1,1 @@
+"""Measurements: the stores that hold them, and the cache that rules read."""

@@ -1,0 +1,177 @@
+"""Whose is a sample? It counts for a job only if no other job could have caused it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+
+import numpy as np
+
+from alerter.core.hostlist import short_name
+from alerter.core.job import Gpu, Job, Node
+from alerter.core.metric import Per
+from alerter.core.roster import Floats, Ints, Roster, grown
+from alerter.metrics.needs import Tie
+from alerter.metrics.store import Points, Tags
+
+# A host; a host and a job's id; or a host and a card's index.
+Place = str | tuple[str, str] | tuple[str, int]
+_INDEX = re.compile(r"(?:[a-z/]*)([0-9]{1,4})", re.IGNORECASE)  # 3, nvidia3, card3
+_short = lru_cache(maxsize=2**17)(short_name)
+
+
+@dataclass(frozen=True)
+class Owned:
+    """The points that have an owner, one entry for each point and row."""
+
+    point: Ints
+    row: Ints
+    part: Ints  # numbers the pairs of a series and a row
+    part_row: Ints  # by that number
+    part_series: Ints
+    weight: Floats | None  # a row's share of a node's sum
+
+
+class Places:
+    """The roster's rows by place, kept up to date with it."""
+
+    def __init__(self, roster: Roster) -> None:
+        self.roster = roster
+        self._rows: dict[Per, dict[Place, list[int]]] = {"node": {}, "gpu": {}}
+        self._places: dict[Per, dict[int, list[Place]]] = {"node": {}, "gpu": {}}
+        self._born: dict[Per, Ints] = {"node": np.zeros(0, int), "gpu": np.zeros(0, int)}
+        self._gpus: dict[int, Gpu] = {}
+        self._sliced: set[str] = set()  # hosts with MIG, where Slurm's indices are not the cards'
+
+    def update(self) -> None:
+        for per, rows in self.roster.rows.items():
+            changed = np.flatnonzero(grown(self._born[per], len(rows), 0) != rows.born)
+            index, places = self._rows[per], self._places[per]
+            for row in changed.tolist():
+                for place in places.pop(row, ()):
+                    index[place].remove(row)
+                    if not index[place]:
+                        del index[place]
+            for slot in set(rows.slot[changed].tolist()) - {0}:
+                for row, node, gpu in self.roster.parts(slot, per):
+                    places[row] = self._places_of(row, self.roster[slot], node, gpu)
+                    for place in places[row]:
+                        index.setdefault(place, []).append(row)
+            self._born[per] = rows.born.copy()
+
+    def _places_of(self, row: int, job: Job, node: Node, gpu: Gpu | None) -> list[Place]:
+        host = _short(node.name)
+        places: list[Place] = [host, *((host, i) for i in {job.id, job.label, job.alias} if i)]
+        if gpu:
+            self._gpus[row] = gpu
+            if gpu.kind == "slice":
+                self._sliced.add(host)
+            elif gpu.kind == "card" and gpu.index is not None:
+                places.append((host, gpu.index))
+        return places
+
+    def own(self, points: Points, tie: Tie, renamed: Mapping[str, str]) -> Owned:
+        roster, rows = self.roster, self.roster.rows[tie.per]
+        candidates = self._candidates(points.keys, tie, renamed)
+        counts = np.fromiter(map(len, candidates), np.intp, len(candidates))
+        part_row = np.fromiter(chain.from_iterable(candidates), np.intp, counts.sum())
+        part_series = np.repeat(np.arange(len(counts)), counts)
+        # Each point once for each candidate, then only where the job was running.
+        each = counts[points.series]
+        point = np.repeat(np.arange(len(each)), each)
+        offsets = (np.cumsum(counts) - counts)[points.series] - (np.cumsum(each) - each)
+        part = np.arange(len(point)) + offsets[point]
+        times, slot = points.times[point], rows.slot[part_row]
+        ran = (roster.start[slot][part] <= times) & (times < roster.end[slot][part])
+        point, part = point[ran], part[ran]
+        weight = None
+        if tie.pooled:
+            _, job, size = np.unique(
+                part_series * len(roster) + slot, return_inverse=True, return_counts=True
+            )
+            weight = 1 / size[job][part]
+        alone = np.bincount(point, weight, len(each))[point] < 1.5
+        if tie.pooled:
+            cards = [self._gpus[row].kind == "card" for row in part_row.tolist()]
+            alone &= np.array(cards, bool)[part]
+        point, part = point[alone], part[alone]
+        weight = None if weight is None else weight[alone]
+        return Owned(point, part_row[part], part, part_row, part_series, weight)
+
+    def _candidates(
+        self, keys: list[Tags], tie: Tie, renamed: Mapping[str, str]
+    ) -> Sequence[Sequence[int]]:
+        hosts = [_short(key[0]) for key in keys]
+        hosts = [renamed.get(host, host) for host in hosts] if renamed else hosts
+        find = self._rows[tie.per].get
+        if tie.job is None and not tie.gpu:
+            return [find(host, ()) for host in hosts]
+        if tie.job is None:
+            return [
+                () if host in self._sliced else find((host, _index(key[tie.gpu[0]])), ())
+                for host, key in zip(hosts, keys, strict=True)
+            ]
+        ids = [key[tie.job] for key in keys]
+        if tie.job_pattern:
+            matches = map(re.compile(tie.job_pattern).search, ids)
+            ids = [match[match.lastindex or 0] if match else "" for match in matches]
+        places = list(zip(hosts, ids, strict=True))
+        if not tie.gpu:
+            return [find(place, ()) for place in places]
+        labels = [tuple(key[position] for position in tie.gpu) for key in keys]
+        return self._by_label(places, labels, tie.slices)
+
+    def _by_label(
+        self, places: list[tuple[str, str]], labels: list[Tags], slices: bool
+    ) -> list[list[int]]:
+        """GPUs that the collector tags with their job. Its numbers need not be Slurm's."""
+        seen: dict[tuple[str, str], set[Tags]] = defaultdict(set)
+        for place, label in zip(places, labels, strict=True):
+            seen[place].add(label)
+        kinds = ("card", "slice") if slices else ("card",)
+        owner = self.roster.rows["gpu"].slot
+        chosen: dict[tuple[tuple[str, str], Tags], list[int]] = defaultdict(list)
+        for place, theirs in seen.items():
+            runs: dict[int, list[int]] = defaultdict(list)
+            for row in self._rows["gpu"].get(place, ()):
+                runs[owner[row]].append(row)
+            ordered = sorted(theirs, key=lambda label: (_index(label[0]), label))
+            for rows in runs.values():
+                if len(ordered) == len(rows):
+                    pairs = list(zip(ordered, rows, strict=True))
+                else:
+                    cards = {self._gpus[r].index: r for r in rows if self._gpus[r].kind == "card"}
+                    pairs = [(it, cards[_index(it[0])]) for it in ordered if _index(it[0]) in cards]
+                for label, row in pairs:
+                    if self._gpus[row].kind in kinds:
+                        chosen[place, label].append(row)
+        return [chosen[pair] for pair in zip(places, labels, strict=True)]
+
+    def obstacle(self, slot: int, ties: Sequence[Tie], needs_size: bool) -> str:
+        roster, job = self.roster, self.roster[slot]
+        per = ties[0].per
+        gpus = [gpu for node in job.nodes for gpu in node.gpus] if per == "gpu" else []
+        hosts = [_short(node.name) for node in job.nodes]
+        if any(gpu.kind == "share" for gpu in gpus):
+            return "it holds only a share of a GPU"
+        if gpus and self._sliced.intersection(hosts) and not any(tie.slices for tie in ties):
+            return "a GPU cannot be tied to the job, as its node has MIG slices"
+        if any(gpu.index is None for gpu in gpus) and all(t.job is None and t.gpu for t in ties):
+            return "the scheduler does not say which GPUs it holds"
+        if any(tie.job is None and not tie.gpu for tie in ties):
+            rows = [row for host in hosts for row in self._rows[per].get(host, ())]
+            others = set(roster.rows[per].slot[rows].tolist()) - {slot}
+            if any(
+                roster.start[o] < roster.end[slot] and roster.end[o] > job.start for o in others
+            ):
+                return "it shares a node, and has no data of its own"
+        if needs_size and not all(node.host_cpus for node in job.nodes):
+            return "it has no data of its own, and its node's size is unknown (jobs.cpus_per_node)"
+        return ""
+
+
+@lru_cache(maxsize=4096)
+def _index(label: str) -> int:
+    return int(found[1]) if (found := _INDEX.fullmatch(label)) else -1

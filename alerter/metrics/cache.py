@@ -1,0 +1,205 @@
+"""The rolling cache of one metric source.
+
+Every row knows the next interval that it lacks, and a fill fetches from the oldest of them. So
+the first backfill, a steady cycle, the gap after an outage and a job that is listed late are all
+the same thing.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from alerter.config.metrics import MetricsSection
+from alerter.config.series import NODE_SHARE
+from alerter.core import units
+from alerter.core.condition import WHOLE_JOB
+from alerter.core.errors import Failure
+from alerter.core.hostlist import short_name
+from alerter.core.job import Job
+from alerter.core.metric import Per
+from alerter.core.roster import Floats, Ints, grown
+from alerter.core.view import Reading
+from alerter.metrics import samples
+from alerter.metrics.attribution import Owned, Places
+from alerter.metrics.needs import Feed, Need, Tie, feeds_of, intervals, per_of
+from alerter.metrics.samples import Block, Carry, Span
+from alerter.metrics.shelf import NEVER, Shelf
+from alerter.metrics.store import MetricStore, Query
+
+_SLICE_CELLS = 400_000  # rows times intervals in one query, which bounds its memory
+_LONGEST_GAP = units.DAY  # made up for the totals' sake, where no window reaches so far
+_LONGEST_JOB = 60 * units.DAY
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    """Fetched and not yet final: a replay reads ahead of its clock."""
+
+    span: Span
+    blocks: dict[str, Block]
+
+
+class Cache:
+    def __init__(
+        self,
+        section: MetricsSection,
+        needs: dict[str, Need],
+        places: Places,
+        limit: float,
+        store: MetricStore,
+        only: Job | None = None,
+    ) -> None:
+        self.section, self.places, self.roster, self.limit = section, places, places.roster, limit
+        self.name, self.interval, self.lag = section.name, section.interval, section.lag
+        self.store = store
+        self.shelves = {metric: Shelf(need) for metric, need in needs.items()}
+        self.feeds = feeds_of(list(needs), section, only)
+        self.error = ""
+        self.end = 0  # the first interval that is not final
+        self._renamed = {short_name(a): short_name(b) for a, b in section.hosts.items()}
+        self._born: dict[Per, Ints] = {"node": np.zeros(0, int), "gpu": np.zeros(0, int)}
+        self._carried: dict[Feed, tuple[int, Carry]] = {}
+        self._fetched: _Fetched | None = None
+        self._readings: dict[tuple[str, str, float], Reading] = {}
+
+    @property
+    def until(self) -> float:
+        return self.end * self.interval
+
+    @property
+    def reach(self) -> float:
+        """How far before now its oldest window begins."""
+        depth = max((shelf.depth for shelf in self.shelves.values()), default=0)
+        return (depth + 1) * self.interval + self.lag
+
+    def end_at(self, now: float) -> int:
+        return math.floor((now - self.lag) / self.interval)
+
+    def has(self, metric: str) -> bool:
+        return metric in self.shelves
+
+    def read(self, metric: str, stat: str, window: float) -> Reading:
+        if (key := (metric, stat, window)) not in self._readings:
+            length = window if window in (0, WHOLE_JOB) else intervals(window, self.interval)
+            self._readings[key] = self.shelves[metric].read(stat, length, self.end)
+        return self._readings[key]
+
+    def series(self, metric: str, rows: Ints | list[int], window: float, stat: str) -> Floats:
+        return self.shelves[metric].series(rows, intervals(window, self.interval), stat, self.end)
+
+    def obstacle(self, metric: str, slot: int) -> str:
+        feeds = [feed for feed in self.feeds if feed.metric == metric]
+        needs_size = any(feed.series.unit == NODE_SHARE for feed in feeds)
+        return self.places.obstacle(slot, [feed.tie for feed in feeds], needs_size)
+
+    def admit(self, now: float) -> None:
+        """Make room for the roster's new rows."""
+        end, rows = self.end_at(now), self.roster.rows
+        size = sum(
+            ring.depth * len(rows[per_of(metric)]) * 4
+            for metric, shelf in self.shelves.items()
+            for ring in shelf.rings.values()
+        )
+        if size > self.limit:
+            raise Failure(
+                f"the rules' windows need {units.size(size)} of cache for these jobs. Shorten the "
+                f'longest, or raise "interval", or raise "cache_limit" ({units.size(self.limit)})'
+            )
+        for per, own in rows.items():
+            # After the clock is put back, what is kept lies in the future.
+            known = grown(self._born[per], len(own), -1) if end >= self.end else -1
+            if len(new := np.flatnonzero(own.born != known)):
+                starts = self.roster.start[own.slot[new]] / self.interval
+                began = np.minimum(starts, NEVER).astype(np.int64)
+                for metric, shelf in self.shelves.items():
+                    if per_of(metric) == per:
+                        shelf.admit(new, began, len(own), end)
+                self._born[per], self._fetched = own.born.copy(), None
+        self.end = min(self.end, end)
+        self._readings.clear()
+
+    def fill(self, now: float, ahead: float | None = None) -> None:
+        """Fetch what has become final. A replay passes the time up to which it knows all jobs."""
+        end = self.end_at(now)
+        try:
+            self._fill(end, end if ahead is None else self.end_at(ahead))
+            self.end, self.error = end, ""
+        except Failure as failure:
+            self.error = f"{self.name}: {failure}"
+        if ahead is None or self.error:
+            self._fetched = None
+        self._readings.clear()
+
+    def _fill(self, end: int, horizon: int) -> None:
+        # With nothing due the store is asked all the same, so that its failure shows.
+        unproven = end > self.end or bool(self.error)
+        while True:
+            due = {
+                metric: shelf.due(end - max(shelf.depth, self._longest(shelf)))
+                for metric, shelf in self.shelves.items()
+            }
+            first = min((*due.values(), end - unproven))
+            if first >= end:
+                return
+            fetched = self._fetched
+            if fetched is None or not fetched.span.first <= first < fetched.span.last:
+                self._fetched = None
+                width = max(len(rows) for rows in self.roster.rows.values())
+                last = min(first + max(_SLICE_CELLS // max(width, 1), 1), horizon)
+                wanted = [metric for metric, start in due.items() if start < last] or list(due)
+                fetched = self._fetched = self._fetch(Span(first, last, self.interval), wanted)
+            part = slice(first - fetched.span.first, end - fetched.span.first)
+            for metric, block in fetched.blocks.items():
+                self.shelves[metric].store(first, {s: b[part] for s, b in block.items()}, end)
+            unproven = False
+
+    def _longest(self, shelf: Shelf) -> int:
+        return intervals(_LONGEST_JOB if shelf.whole else _LONGEST_GAP, self.interval)
+
+    def _fetch(self, span: Span, metrics: list[str]) -> _Fetched:
+        by_query: dict[Query, list[Feed]] = defaultdict(list)
+        for feed in self.feeds:
+            if feed.metric in metrics:
+                by_query[feed.query].append(feed)
+        found: dict[Feed, Block] = {}
+        for query, feeds in by_query.items():
+            found |= self._run(query, feeds, span)
+        blocks = {metric: self._merged(metric, found, span) for metric in metrics}
+        return _Fetched(span, blocks)
+
+    def _run(self, query: Query, feeds: list[Feed], span: Span) -> dict[Feed, Block]:
+        counters = [feed for feed in feeds if feed.series.counter]
+        carried = all(self._carried.get(feed, (None,))[0] == span.first for feed in counters)
+        start = span.first - (0 if carried else samples.COUNTER_REACH)
+        points = self.store.fetch(query, start * self.interval, span.last * self.interval)
+        owners: dict[Tie, Owned] = {}
+        found = {}
+        for feed in feeds:
+            values = samples.readings(feed, points)
+            if feed.series.counter:
+                carry = self._carried[feed][1] if carried else {}
+                values, carry = samples.rates(points, values, carry, span)
+                self._carried[feed] = span.last, carry
+            if not np.isnan(values).all():
+                if feed.tie not in owners:
+                    owners[feed.tie] = self.places.own(points, feed.tie, self._renamed)
+                rows, stats = self.roster.rows[feed.tie.per], self.shelves[feed.metric].stats
+                found[feed] = samples.block(
+                    feed, points, values, owners[feed.tie], rows, span, stats
+                )
+        return found
+
+    def _merged(self, metric: str, found: dict[Feed, Block], span: Span) -> Block:
+        """In each interval, the first feed that has a value."""
+        shelf, width = self.shelves[metric], len(self.roster.rows[per_of(metric)])
+        merged: Block = {s: np.full((len(span), width), np.nan, np.float32) for s in shelf.stats}
+        for feed in self.feeds:
+            if feed.metric == metric and feed in found:
+                taken = np.isnan(merged["mean"]) & ~np.isnan(found[feed]["mean"])
+                for stat, values in merged.items():
+                    np.copyto(values, found[feed][stat], where=taken)
+                if feed.tie.pooled:
+                    shelf.by_row["pooled"] |= taken.any(axis=0)
+        return merged

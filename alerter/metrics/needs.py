@@ -1,0 +1,131 @@
+"""What the rules and the mails need of a source, and the few queries that get it."""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from alerter.config.metrics import MetricsSection
+from alerter.config.series import Series
+from alerter.core import breaker, hostlist
+from alerter.core.condition import WHOLE_JOB
+from alerter.core.evidence import CONTEXT_WINDOW
+from alerter.core.job import Job
+from alerter.core.metric import CONTEXT, Per
+from alerter.core.policy import Policy
+from alerter.core.units import HOUR
+from alerter.core.view import SILENCE
+from alerter.metrics.store import Query, Tags
+
+_SHOWN_OF_A_WHOLE_JOB = 6 * HOUR
+
+
+@dataclass
+class Need:
+    depths: dict[str, int] = field(default_factory=dict)  # intervals to keep, by mean, max or min
+    whole: bool = False  # a rule reads it from the job's start
+
+
+def kept_as(stat: str) -> str:
+    """An interval can hold several samples, and their mean would hide a peak from `max`."""
+    return stat if stat in ("max", "min") else "mean"
+
+
+def intervals(window: float, interval: float) -> int:
+    return max(math.ceil(window / interval - 1e-9), 1)
+
+
+def needs_of(policy: Policy, section: MetricsSection, shown: float = 0) -> dict[str, Need]:
+    """`shown` is a time for which the context is wanted whatever the rules say."""
+    needs: dict[str, Need] = defaultdict(Need)
+
+    def want(metric: str, stat: str, window: float) -> None:
+        if metric in section.series:
+            depths, stat = needs[metric].depths, kept_as(stat)
+            depths[stat] = max(depths.get(stat, SILENCE), intervals(window, section.interval))
+            depths.setdefault("mean", SILENCE)
+
+    longest = 0.0
+    for measure in policy.measures():
+        whole = measure.window == WHOLE_JOB
+        window = _SHOWN_OF_A_WHOLE_JOB if whole else measure.window
+        want(measure.metric.collected, measure.stat, window)
+        longest = max(longest, window)
+        if whole and measure.metric.collected in needs:
+            needs[measure.metric.collected].whole = True
+    for metric, stat in CONTEXT.items():
+        want(metric, stat, max(min(longest, CONTEXT_WINDOW), shown))
+    for metric in breaker.WATCHED:
+        want(metric, "mean", breaker.lookback(policy))
+    return dict(needs)
+
+
+@dataclass(frozen=True)
+class Tie:
+    """How a query's tags tie a series to jobs. Each number is a position among the tags."""
+
+    per: Per
+    job: int | None
+    job_pattern: str
+    gpu: tuple[int, ...]
+    slices: bool
+
+    @property
+    def pooled(self) -> bool:
+        return self.per == "gpu" and not self.gpu
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """One way to get one metric. The host is always the query's first tag."""
+
+    metric: str
+    series: Series
+    query: Query
+    tie: Tie
+
+
+def per_of(metric: str) -> Per:
+    return "gpu" if metric.startswith("gpu.") else "node"
+
+
+def feeds_of(metrics: list[str], section: MetricsSection, only: Job | None = None) -> list[Feed]:
+    """In order of preference. Series that differ only in their fields share a query."""
+    wanted = []
+    fields: dict[Query, dict[str, None]] = defaultdict(dict)
+    for metric in metrics:
+        for series in section.series[metric]:
+            gpu = section.gpu_tag if series.gpu_tag is None else series.gpu_tag
+            gpu = gpu if per_of(metric) == "gpu" else []
+            host = series.host_tag or section.host_tag
+            tags: Tags = tuple(filter(None, (host, series.job_tag, *gpu, *series.parts)))
+            where = [*(section.where | series.where).items()]
+            where += _only(only, host, series, section) if only else []
+            bare = Query(series.measurement, (), tags, tuple(where))
+            fields[bare] |= dict.fromkeys(filter(None, (*series.field, series.per)))
+            tie = Tie(
+                per_of(metric),
+                1 if series.job_tag else None,
+                series.job_pattern,
+                tuple(map(tags.index, gpu)),
+                series.slices,
+            )
+            wanted.append((metric, series, bare, tie))
+    return [
+        Feed(metric, series, Query(q.measurement, tuple(fields[q]), q.tags, q.where), tie)
+        for metric, series, q, tie in wanted
+    ]
+
+
+def _only(job: Job, host: str, series: Series, section: MetricsSection) -> list[tuple[str, str]]:
+    nodes = {hostlist.short_name(node.name) for node in job.nodes}
+    nodes |= {
+        hostlist.short_name(theirs)
+        for theirs, ours in section.hosts.items()
+        if hostlist.short_name(ours) in nodes
+    }
+    where = [(host, f"/(?i)^({'|'.join(map(re.escape, sorted(nodes)))})([.:].*)?$/")]
+    if series.job_tag:
+        ids = "|".join(map(re.escape, filter(None, (job.id, job.alias, job.label))))
+        where.append((series.job_tag, f"/(^|[^0-9])({ids})([^0-9]|$)/"))
+    return where

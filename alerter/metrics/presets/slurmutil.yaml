@@ -1,0 +1,16 @@
+# Flatiron's SlurmUtil. It has no GPU data, and no point for a job without a process.
+source: influx
+interval: 2m
+lag: 5m  # it writes in batches, two minutes apart
+host_tag: hostname
+series:
+  cpu.cores:
+    measurement: cpu_jid_mon
+    field: [cpu_user_util, cpu_system_util]
+    unit: cores
+    job_tag: jid
+  mem.used:
+    measurement: cpu_jid_mon
+    field: mem_rss_K
+    unit: KiB
+    job_tag: jid

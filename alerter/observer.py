@@ -1,0 +1,126 @@
+"""The jobs in view and their measurements: all that `decide` looks at, kept up to date."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from alerter.config.site import Config
+from alerter.core.job import Job
+from alerter.core.roster import Roster
+from alerter.core.selector import Selector
+from alerter.core.view import View
+from alerter.metrics import saved
+from alerter.metrics.attribution import Places
+from alerter.metrics.cache import Cache
+from alerter.metrics.needs import needs_of
+from alerter.metrics.store import MetricStore, open_store
+from alerter.store.state import Snooze, State, Versions
+
+
+class Observer:
+    def __init__(
+        self,
+        config: Config,
+        stores: Sequence[MetricStore] = (),
+        only: Job | None = None,
+        shown: float = 0,
+    ) -> None:
+        """With `only`, just that job's data is fetched. `shown` seconds of it are kept at least."""
+        self.config, self.roster = config, Roster()
+        self._places = Places(self.roster)
+        self.caches = [
+            Cache(
+                section,
+                needs_of(config.policy, section, shown),
+                self._places,
+                config.cache_limit,
+                store,
+                only,
+            )
+            for section, store in zip(
+                config.metrics, stores or list(map(open_store, config.metrics)), strict=True
+            )
+        ]
+        self._admitted = -1
+        self.snoozes: dict[Snooze, Selector] = {}
+
+    @property
+    def reach(self) -> float:
+        """How long an ended job still matters, as one that shared a node or a GPU."""
+        return max((cache.reach for cache in self.caches), default=0)
+
+    @property
+    def saved(self) -> Path:
+        return self.config.state.with_name(f"{self.config.state.name}.cache")
+
+    def add(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            self.roster.put(job)
+
+    def follow(self, listing: list[Job], last: float, now: float) -> tuple[Versions, list[Job]]:
+        """Bring the roster in line with a listing. `last` is when the one before was taken.
+
+        Returns the records that are new, and the jobs whose end is.
+        """
+        roster, versions, ends = self.roster, [], []
+        listed = {job.key: job for job in listing}
+        for key, job in listed.items():
+            if (old := roster.get(key)) is job:
+                continue
+            if old is None:
+                # Schedulers go on listing ended jobs that we have already let go.
+                if job.end is None or job.end > now or job.start >= last:
+                    versions.append((float(job.start), job))
+                    roster.put(job)
+            elif job.end is not None:
+                # An ended job's record no longer names its GPUs.
+                if old.end is None:
+                    ends.append(replace(old, end=job.end))
+                    roster.put(ends[-1])
+            else:
+                versions += [(now, job)] if replace(old, end=None) != job else []
+                ends += [job] if old.end is not None else []
+                roster.put(job)
+        for key in roster.slots.keys() - listed.keys():
+            if (job := roster[roster.slots[key]]).end is None:
+                ends.append(replace(job, end=max(min(now, last + self.config.every), job.start)))
+                roster.put(ends[-1])
+        return versions, ends
+
+    def measure(self, now: float, ahead: float | None = None, restore: bool = False) -> None:
+        if self._admitted != self.roster.version:
+            self._places.update()
+        for cache in self.caches:
+            if self._admitted != self.roster.version or cache.end_at(now) < cache.end:
+                cache.admit(now)
+        self._admitted = self.roster.version
+        if restore:
+            saved.restore(self.saved, self.roster, self.caches, now)
+        for cache in self.caches:
+            cache.fill(now, ahead)
+
+    def finished(self, now: float) -> list[Job]:
+        """Ended jobs whose last samples are in, or will never be."""
+        final = min((cache.until for cache in self.caches), default=now)
+        slots = (self.roster.end <= max(final, now - 2 * self.reach)).nonzero()[0]
+        return [self.roster[slot] for slot in slots.tolist()]
+
+    def let_go(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            self.roster.remove(job.key)
+
+    def save(self) -> None:
+        if self._admitted >= 0:
+            saved.save(self.saved, self.roster, self.caches)
+
+    def view(self, state: State | None, now: float, listing_error: str = "") -> View:
+        snoozes = state.snoozes(now) if state else []
+        # The roster remembers whom a selector fits, so each snooze keeps its own.
+        self.snoozes = {each: self.snoozes.get(each) or _selector(each) for each in snoozes}
+        released = (state.note("released") if state else 0) or 0
+        return View(self.roster, self.caches, [*self.snoozes.values()], listing_error, released)
+
+
+def _selector(snooze: Snooze) -> Selector:
+    return Selector({snooze.key: [snooze.value]}, until=snooze.until, reason=snooze.reason)

@@ -1,0 +1,1 @@
+"""`alerter test`: timelines in, notices expected."""

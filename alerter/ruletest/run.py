@@ -1,0 +1,128 @@
+"""Replays one rule test, and holds what happened against what was expected."""
+
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from alerter.config.metrics import MetricsSection
+from alerter.config.series import Series
+from alerter.config.site import Config
+from alerter.core.job import Gpu, Job, Node
+from alerter.core.metric import METRICS
+from alerter.core.units import span
+from alerter.demo.simulation import Simulated, SimulatedStore
+from alerter.replay import replay
+from alerter.ruletest.schema import ExpectedSection, JobSection, TestSection
+
+MONDAY = "2024-01-08"
+
+
+@dataclass(frozen=True, order=True)
+class Happening:
+    at: float  # seconds into the test
+    job: str
+    rule: str
+    cancel: bool
+    to: tuple[str, ...]
+
+    def __str__(self) -> str:
+        what = "cancel" if self.cancel else "mail " + ", ".join(self.to)
+        words = (span(self.at), self.job and f"job {self.job}", self.rule, what.strip())
+        return ", ".join(filter(None, words))
+
+    def fulfils(self, wish: "Happening", slack: float) -> bool:
+        named = wish.job in ("", self.job) and wish.rule in ("", self.rule)
+        alike = wish.cancel == self.cancel and (not wish.to or set(wish.to) == set(self.to))
+        return named and alike and 0 <= self.at - wish.at < slack
+
+
+def run(test: TestSection, config: Config, begins: float) -> list[tuple[str, str, bool]]:
+    """Expected beside actual, line by line, and whether the two agree."""
+    actual = _happenings(test, config, begins)
+    rows: list[tuple[float, str, str, bool]] = []
+    unmet = []
+    for wish in sorted(map(_wish, test.expect), key=lambda it: (not it.job, not it.rule, it)):
+        if found := next((each for each in actual if each.fulfils(wish, config.every)), None):
+            actual.remove(found)
+            rows.append((wish.at, str(wish), str(found), True))
+        else:
+            unmet.append(wish)
+    for wanted, got in zip_longest(sorted(unmet), actual):
+        rows.append(((wanted or got).at, str(wanted or "-"), str(got or "-"), False))
+    return [row[1:] for row in sorted(rows)]
+
+
+def _wish(expected: ExpectedSection) -> Happening:
+    return Happening(expected.at, expected.job, expected.rule, expected.cancel, (*expected.mail,))
+
+
+def _happenings(test: TestSection, config: Config, begins: float) -> list[Happening]:
+    simulated = [_job(job, name, begins) for job, name in zip(test.jobs, test.ids, strict=True)]
+    sections = list(map(_simulated, config.metrics))
+    outcome = replay(
+        config.model_copy(update={"metrics": sections}),
+        {each.job.key: [(each.job.start, each.job)] for each in simulated},
+        begins,
+        max(each.job.end or begins for each in simulated),
+        [SimulatedStore(lambda start, end: simulated, section.interval) for section in sections],
+    )
+    return sorted(
+        Happening(
+            event.at - begins,
+            outcome.jobs[event.job].id,
+            event.rule,
+            cancel := "cancel" in event.what,
+            () if cancel else config.policy.rules[event.rule].steps[event.step].to,
+        )
+        for event in outcome.events
+        if event.what in ("mailed", "shadow", "cancelled", "would cancel")
+    )
+
+
+def _simulated(section: MetricsSection) -> MetricsSection:
+    """The site's source with its interval, lag and metrics, but fed by the test's timelines."""
+    series = {
+        name: [
+            Series.model_construct(
+                measurement=name, field=["value"], unit="number", max=float("inf"), job_tag="job"
+            )
+        ]
+        for name in section.series
+    }
+    return section.model_copy(update={"series": series, "gpu_tag": ["gpu"], "hosts": {}})
+
+
+def _job(section: JobSection, name: str, begins: float) -> Simulated:
+    count = section.node_count
+    cpus = section.cpus or count
+    names = section.node or [f"node{name}-{number}" for number in range(1, count + 1)]
+    nodes = tuple(
+        Node(
+            host,
+            cpus // count + (position < cpus % count),
+            cpus / count,
+            section.mem / count,
+            tuple(
+                Gpu(i, section.gpu_model) for i in range(len(range(position, section.gpus, count)))
+            ),
+        )
+        for position, host in enumerate(names)
+    )
+    curves = {}
+    for metric, lines in section.use.items():
+        base = METRICS[metric].base if metric in METRICS else ""
+        whole = {"cpu.cores": nodes[0].cores, "mem.used": nodes[0].mem}.get(base, 100)
+        curves[base or metric] = [line.scaled(whole / 100) for line in lines]
+    start = int(begins + section.start)
+    copied = ("user", "group", "account", "partition", "qos", "reservation", "name", "comment")
+    job = Job(
+        name,
+        name,
+        start=start,
+        end=start + section.length,
+        nodes=nodes,
+        time_limit=section.time_limit,
+        unlimited=section.time_limit is None,
+        interactive=section.interactive,
+        **{key: getattr(section, key) for key in copied},
+    )
+    return Simulated(job, curves)

@@ -1,0 +1,99 @@
+"""Opens the state file. One that is there but unfit is refused: an empty start would mail
+everybody again."""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from alerter.core.errors import Failure
+from alerter.store import schema
+
+_DAMAGED = (
+    "Restore it from a backup, or move it away to start empty, "
+    "which mails the owners of idle jobs again"
+)
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise Failure(f"cannot use the state {path}: {error}") from None
+    except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeError) as error:
+        raise Failure(f"the state {path} is damaged ({error}). {_DAMAGED}") from None
+    except OSError as error:
+        raise Failure(f"cannot use the state {path}: {error.strerror}") from None
+
+
+def connect(path: Path, *, write: bool) -> sqlite3.Connection:
+    """A reader of a state that does not exist yet gets an empty one, and leaves no file."""
+    with explained(path):
+        if not path.exists():
+            if not write:
+                return _empty(":memory:")
+            _create(path)
+        # Read-write even to read: that is how SQLite undoes what a killed writer left half done.
+        database = sqlite3.connect(
+            f"{path.resolve().as_uri()}?mode=rw", uri=True, timeout=30, check_same_thread=False
+        )
+        try:
+            _prepare(database, path, write)
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+
+def _prepare(database: sqlite3.Connection, path: Path, write: bool) -> None:
+    (mark,), (version,) = (
+        database.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version")
+    )
+    if mark != schema.APPLICATION_ID:
+        raise sqlite3.DatabaseError("it is empty, or another program's")
+    if version > len(schema.MIGRATIONS):
+        raise Failure(f"the state {path} has format {version}, from a later alerter: upgrade")
+    if write:
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+    schema.migrate(database, version)
+    database.execute(f"PRAGMA query_only = {not write}")
+
+
+def _empty(name: str | Path) -> sqlite3.Connection:
+    database = sqlite3.connect(name, check_same_thread=False)
+    schema.migrate(database, 0)
+    return database
+
+
+def _create(path: Path) -> None:
+    """Under another name first, so that a state file is never seen without its tables."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}.new")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(_empty(draft)):
+            draft.chmod(0o640)
+        if not path.exists():
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Held by whoever may send mail. The kernel lets go of it when the process ends."""
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = Path(f"{path.resolve()}.lock").open("a")  # noqa: SIM115
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Failure(f"another alerter is running: it holds the lock on {path}") from None
+        yield

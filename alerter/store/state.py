@@ -1,0 +1,143 @@
+"""One cluster's part of the state database."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec import json
+from msgspec.structs import astuple, replace
+
+from alerter.core.job import Job
+from alerter.core.memory import TABLES, Changes, Event, Memory
+from alerter.store.database import connect, explained
+
+Versions = list[tuple[float, Job]]  # a job's records, each with the time from which it held
+
+
+@dataclass(frozen=True)
+class Snooze:
+    key: str  # job, user or account
+    value: str
+    until: float
+    reason: str
+    by: str
+    at: float
+
+
+def _text(value: object) -> str:
+    return json.encode(value).decode()
+
+
+class State:
+    """Writes are queued, and `commit` stores them in one transaction. What it could not store
+    stays queued, so a full disk loses nothing while the process lives."""
+
+    def __init__(self, path: Path, cluster: str, *, write: bool = False) -> None:
+        self.path, self.cluster = path, cluster
+        self._database = connect(path, write=write)
+        self._queue: list[tuple[str, list[Sequence[Any]]]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def select(self, sql: str, *values: object) -> list[Any]:
+        """The statement's first parameter is the cluster."""
+        with explained(self.path):
+            return self._database.execute(sql, (self.cluster, *values)).fetchall()
+
+    def queue(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        if entries := [(self.cluster, *row) for row in rows]:
+            self._queue.append((sql, list(entries)))
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with explained(self.path), self._database:
+            yield self._database
+
+    def commit(self) -> None:
+        with self.transaction() as database:
+            for sql, rows in self._queue:
+                database.executemany(sql, rows)
+        self._queue.clear()
+
+    def memory(self) -> Memory:
+        changes, memory = Changes(), Memory()
+        with explained(self.path):
+            for kind, record in TABLES.items():
+                rows = self.select("SELECT key, value FROM memory WHERE cluster=? AND kind=?", kind)
+                decode = json.Decoder(record).decode
+                getattr(changes, kind).update((key, decode(value)) for key, value in rows)
+        memory.apply(changes)
+        return memory
+
+    def remember(self, changes: Changes) -> None:
+        for kind in TABLES:
+            entries = getattr(changes, kind).items()
+            self.queue(
+                "REPLACE INTO memory VALUES (?, ?, ?, ?)",
+                ((kind, key, _text(value)) for key, value in entries if value is not None),
+            )
+            self.queue(
+                "DELETE FROM memory WHERE cluster=? AND kind=? AND key=?",
+                ((kind, key) for key, value in entries if value is None),
+            )
+        self.queue("INSERT INTO events VALUES (?,?,?,?,?,?,?,?)", map(astuple, changes.events))
+
+    def events(self, job: str) -> list[Event]:
+        columns = ", ".join(Event.__struct_fields__)
+        sql = f"SELECT {columns} FROM events WHERE cluster=? AND job=? ORDER BY at, rowid"
+        return [Event(*row) for row in self.select(sql, job)]
+
+    def record(self, versions: Versions, ends: Iterable[Job]) -> None:
+        self.queue(
+            "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (job.key, seen, job.id, job.label, job.start, job.end, _text(job))
+                for seen, job in versions
+            ),
+        )
+        self.queue(
+            "UPDATE runs SET end=?3 WHERE cluster=?1 AND job=?2", ((j.key, j.end) for j in ends)
+        )
+
+    def runs(self, since: float, until: float) -> dict[str, Versions]:
+        """The jobs that were seen to run at some time in that span."""
+        return self._runs("(end IS NULL OR end > ?) AND start <= ?", since, until)
+
+    def runs_named(self, name: str) -> dict[str, Versions]:
+        return self._runs("? IN (id, label)", name)
+
+    def _runs(self, where: str, *values: object) -> dict[str, Versions]:
+        found: dict[str, Versions] = defaultdict(list)
+        decode = json.Decoder(Job).decode
+        sql = f"SELECT job, seen, end, record FROM runs WHERE cluster=? AND {where}"
+        with explained(self.path):
+            for key, seen, end, record in sorted(self.select(sql, *values), key=lambda r: r[1]):
+                found[key].append((seen, replace(decode(record), end=end)))
+        return dict(found)
+
+    def snoozes(self, now: float) -> list[Snooze]:
+        sql = "SELECT key, value, until, reason, by, at FROM snoozes WHERE cluster=? AND until > ?"
+        return [Snooze(*row) for row in self.select(f"{sql} ORDER BY until", now)]
+
+    def snooze(self, snooze: Snooze) -> None:
+        self.queue("REPLACE INTO snoozes VALUES (?, ?, ?, ?, ?, ?, ?)", [[*vars(snooze).values()]])
+
+    def note(self, key: str) -> Any:
+        rows = self.select("SELECT value FROM notes WHERE cluster=? AND key=?", key)
+        with explained(self.path):
+            return json.decode(rows[0][0]) if rows else None
+
+    def take_note(self, key: str, value: object) -> None:
+        self.queue("REPLACE INTO notes VALUES (?, ?, ?)", [(key, _text(value))])
+
+    def forget(self, before: float) -> None:
+        for table, column in ("runs", "end"), ("events", "at"), ("snoozes", "until"):
+            self.queue(f"DELETE FROM {table} WHERE cluster=? AND {column} < ?", [(before,)])

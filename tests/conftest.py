@@ -1,0 +1,60 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.influx import InfluxServer
+from tests.support.servers import need
+from tests.support.site import Site
+from tests.support.slurm import slurm_lab
+from tests.support.smtp import Relay
+from tests.support.story import Story
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def influx_server(tmp_path_factory):
+    need("influxd")
+    with InfluxServer(tmp_path_factory.mktemp("influx")) as server:
+        yield server
+
+
+@pytest.fixture
+def influx(influx_server):
+    return influx_server.database()
+
+
+@pytest.fixture
+def relay():
+    with Relay() as server:
+        yield server
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.fixture
+def story(site, relay, monkeypatch):
+    return Story(site, relay, monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def slurm_cluster():
+    with slurm_lab() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def lab(slurm_cluster, monkeypatch):
+    for name, value in slurm_cluster.env.items():
+        monkeypatch.setenv(name, value)
+    yield slurm_cluster
+    slurm_cluster.clear()

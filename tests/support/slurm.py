@@ -1,0 +1,99 @@
+"""A real Slurm with its InfluxDB plugin. `slurm-lab` adds the users labalice and labbob."""
+
+import fcntl
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.servers import ROOT, listens, need, wait_for
+
+SCRIPT = ROOT / "tests" / "lab" / "slurm-lab"
+# A folder made by tests/lab/slurm-chroot, to test against another release.
+CHROOT = os.environ.get("ALERTER_TESTS_SLURM_CHROOT")
+_INSIDE = [str(SCRIPT.with_name("slurm-chroot")), "run", CHROOT] if CHROOT else []
+# Busy for Slurm's sampler, and yet the first to yield a core to the tests.
+BUSY = "nice -n 19 perl -e 'while (1) { $i++ for 1..300000; select undef, undef, undef, 0.02 }'"
+IDLE = "sleep 900"
+
+
+class Lab:
+    def __init__(self, folder):
+        lines = Path(f"{CHROOT or ''}{folder}/lab.env").read_text().splitlines()
+        self.env = dict(line.removeprefix("export ").split("=", 1) for line in lines)
+        self._prefix = [*_INSIDE, "env", f"SLURM_CONF={self.env['SLURM_CONF']}"]
+        if CHROOT:
+            self._wrap(Path(f"{CHROOT}{folder}/bin"))
+
+    def _wrap(self, folder):
+        folder.mkdir()
+        for name in "squeue", "sinfo", "scancel", "sacct":
+            (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(self._prefix)} {name} "$@"\n')
+            (folder / name).chmod(0o755)
+        self.env["PATH"] = f"{folder}:{os.environ['PATH']}"
+
+    def run(self, *command, user=None):
+        command = [*self._prefix, *(["runuser", "-u", user, "--"] if user else []), *command]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    def submit(self, user, script, *flags):
+        """Returns the job's id once it runs."""
+        command = ["sbatch", "--parsable", "-D", self.env["LAB_JOBS"], *flags, "--wrap", script]
+        job = self.run(*command, user=user)
+        wait_for(
+            lambda: set(self.run("squeue", "-h", "-j", job, "-o", "%T").split()) == {"RUNNING"}
+        )
+        return job
+
+    def running(self):
+        """Labels, such as 7_2."""
+        return set(self.run("squeue", "-h", "-r", "-t", "RUNNING", "-o", "%i").split())
+
+    def clear(self):
+        self.run("scancel", "--user=labalice")
+        self.run("scancel", "--user=labbob")
+        wait_for(lambda: not self.run("squeue", "-h"))
+
+    def source(self, **settings):
+        """An entry for `metrics:`. With a sample a second, the preset's lag is 40 s."""
+        url = self.env["LAB_INFLUX_URL"]
+        return {
+            "url": url,
+            "database": "slurm",
+            "preset": "slurm-profile",
+            "interval": "1s",
+            **settings,
+        }
+
+
+@contextmanager
+def slurm_lab(accounting=False):
+    need(
+        "slurmd",
+        "slurmctld",
+        "influxd",
+        "munged",
+        *["slurmdbd", "mariadbd"] * accounting,
+        root=True,
+    )
+    parent = Path(tempfile.mkdtemp(prefix="lab", dir=f"{CHROOT or ''}/tmp"))
+    parent.chmod(0o755)
+    folder = f"/tmp/{parent.name}/slurm"
+    script = [*_INSIDE, "env", *["LAB_DBD=1"] * accounting, "slurm-lab" if CHROOT else SCRIPT]
+    try:
+        # One at a time, so that two labs do not pick the same ports.
+        with Path(tempfile.gettempdir(), "alerter-lab.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            base = next(
+                base
+                for base in range(21000, 23000, 50)
+                if not any(map(listens, range(base, base + 50)))
+            )
+            subprocess.run([*script, "up", folder, str(base)], check=True)
+        yield Lab(folder)
+    finally:
+        subprocess.run([*script, "down", folder], check=False)
+        shutil.rmtree(parent, ignore_errors=True)

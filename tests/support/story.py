@@ -1,0 +1,115 @@
+"""The real cycle, state and SMTP over simulated jobs, with a clock that the test turns."""
+
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from alerter.core import units
+from alerter.core.errors import Failure
+from alerter.core.job import Gpu, Job, Node
+from alerter.core.metric import METRICS
+from alerter.cycle import Cycle
+from alerter.demo.simulation import Simulated, SimulatedStore
+from alerter.ruletest.timeline import Timeline
+from alerter.store.state import State
+
+MONDAY = int(datetime(2027, 1, 4, tzinfo=UTC).timestamp())
+
+
+class Story:
+    """It is the scheduler and the metric store too. The lag is 0 unless a test sets one."""
+
+    def __init__(self, site, relay, monkeypatch):
+        self.site, self.relay, self.now = site, relay, MONDAY
+        self.jobs, self.cancelled, self.down = {}, [], set()
+        self.sent = []  # clock times, one for each of the relay's mails
+        self.failures = {}
+        self._cycle = None
+        site.configure(
+            every="5m",
+            jobs={"source": "demo"},
+            metrics={"source": "demo", "preset": "demo", "lag": "0s"},
+            mail=relay.section(admins="ops@example.edu", at_most_every="0s"),
+        )
+        monkeypatch.setattr("alerter.demo.jobs.Source", lambda section: self)
+        monkeypatch.setattr("alerter.demo.metrics.Store", lambda section: self)
+        monkeypatch.setattr("alerter.cycle._LOOKS_AFTER_CANCEL", (0,))
+
+    def mail_settings(self, **settings):
+        self.site.configure(mail=self.site.settings["mail"] | settings)
+
+    def start(self, gpu=None, cpu=None, mem=None, cores=8, nodes=1, **fields):
+        """`gpu`, `cpu` (in cores) and `mem` are timelines, or lists with one for each part."""
+        number = str(len(self.jobs) + 1)
+        given = {"gpu.util": gpu, "cpu.cores": cpu, "mem.used": mem}
+        curves = {
+            name: [Timeline.parse(line, METRICS[name].kind) for line in _list(lines)]
+            for name, lines in given.items()
+        }
+        gpus = tuple(Gpu(index, "a100") for index in range(len(_list(gpu)) // nodes))
+        held = (Node(f"n{number}-{i}", cores, cores, 64 * units.GIB, gpus) for i in range(nodes))
+        defaults = {"label": number, "user": "ada", "start": self.now, "nodes": tuple(held)}
+        self.jobs[number] = Simulated(Job(number, **defaults | fields), curves)
+        return number
+
+    def change(self, job, **fields):
+        self.jobs[job] = Simulated(replace(self.jobs[job].job, **fields), self.jobs[job].curves)
+
+    def restart(self):
+        if self._cycle:
+            self._cycle.save()
+            self._cycle.state.__exit__()
+        self._cycle = None
+
+    def run(self, length):
+        """Cycles from now up to but without the end of that time."""
+        if not self._cycle:
+            config = self.site.config
+            state = State(config.state, config.cluster, write=True)
+            self._cycle = Cycle(config, state, lambda: self.now)
+        end = self.now + units.duration(length)
+        while self.now < end:
+            self.failures = self._cycle.run()
+            self.sent += [self.clock] * (len(self.relay.mails) - len(self.sent))
+            self.now += int(self._cycle.config.every)
+
+    @property
+    def clock(self):
+        hours, minutes = divmod((self.now - MONDAY) // 60, 60)
+        return f"{hours:02}:{minutes:02}"
+
+    def mail_times(self, to="ada"):
+        pairs = zip(self.sent, self.relay.mails, strict=True)
+        return [time for time, mail in pairs if f"{to}@example.edu" in mail.to]
+
+    def verdicts(self):
+        """By job, where there is one rule."""
+        return self.site.verdicts(self.now)
+
+    def listing(self, now):
+        if "slurm" in self.down:
+            raise Failure("Slurm is down")
+        return [
+            replace(e.job, end=None)
+            for e in self.jobs.values()
+            if e.job.runs_at(min(now, self.now))
+        ]
+
+    def past(self, since, until, only=""):
+        return []
+
+    def cancel(self, job):
+        if "scancel" in self.down:
+            raise Failure("scancel failed")
+        self.cancelled.append((self.clock, job.label))
+        if "the job's end" not in self.down:
+            self.change(job.id, end=self.now)
+
+    def fetch(self, query, start, end):
+        if "influx" in self.down:
+            raise Failure("connection refused")
+        return SimulatedStore(lambda *_: self.jobs.values(), 60).fetch(query, start, end)
+
+
+def _list(lines):
+    return [lines] if isinstance(lines, str) else lines or []

@@ -15,7 +15,9 @@ from alerter.config.site import Config
 from alerter.core.errors import Failure, Refusal
 from alerter.core.units import HOUR, span
 from alerter.cycle import Cycle
+from alerter.health import Health
 from alerter.store.state import State
+from alerter.web.server import Server
 
 log = logging.getLogger(__name__)
 _LEAST_MAILING_TIME = 20  # seconds of a cycle in which mail goes out
@@ -44,7 +46,8 @@ class Daemon:
     def __init__(self, path: Path, load: Callable[[], Config], config: Config, state: State):
         self.path, self.load, self.state = path, load, state
         self.cycle = Cycle(config, state)
-        self._troubles = Troubles()
+        self._troubles, self._health = Troubles(), Health()
+        self._server: Server | None = None
         self._wakes: queue.SimpleQueue[str] = queue.SimpleQueue()  # safe in a signal handler
         self._due = threading.Event()
         self._stopping = False
@@ -57,6 +60,8 @@ class Daemon:
         signal.signal(signal.SIGHUP, lambda *_: self._wakes.put("reload"))
         config = self.cycle.config
         log.info("started: %d rule(s), a cycle every %s", len(config.rules), span(config.every))
+        if config.web.listen:
+            self._server = Server(config, self._health)
         self._scheduler.start()
         self._schedule()
         try:
@@ -64,6 +69,8 @@ class Daemon:
                 self._step()
         finally:
             self._scheduler.shutdown(wait=False)
+            if self._server:
+                self._server.close()
             self.cycle.save()
         log.info("stopped")
 
@@ -117,6 +124,10 @@ class Daemon:
         if (took := time.monotonic() - began) > every:
             failures["the pace"] = f'a cycle took {span(took)}, which is longer than "every"'
         self._troubles.update(failures)
+        if "the cycle" not in failures:
+            self._health.cycles += 1
+            if self._server:
+                self._server.publish(self.cycle)
 
     def _files(self) -> list[tuple[Path, int, int]]:
         templates = self.cycle.config.templates

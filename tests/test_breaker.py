@@ -40,7 +40,7 @@ def test_notices_resume_when_most_work_again(story):
     crowd(story, "0% for 2h, 50%")
     story.start(gpu="50% for 2h, 0%")
     story.run("5h")
-    assert (story.mail_times(), owners(story)) == (["04:05"], set())
+    assert (story.mail_times(), owners(story)) == (["04:15"], set())
 
 
 def test_an_admin_can_release_it(story):

@@ -19,6 +19,11 @@ COMMANDS = {
     "test": "run rule tests: timelines in, notices expected",
     "run": "run the daemon",
     "snooze": "mute a job, a user or an account for a time",
+    "status": "show the last cycle, the sources and the outbox",
+    "init": "write a first rules.yaml from what the site has",
+    "doctor": "check a live set-up end to end",
+    "import": "take finished jobs from an accounting file",
+    "report": "show use and waste by user, account, partition and rule",
     "release": "lift the breaker's hold on notices",
 }
 

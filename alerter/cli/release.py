@@ -14,7 +14,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     config = options.config_of(args)
     with State(config.state, config.cluster, write=True) as state:
-        holding = bool(state.memory().trips)
+        holding = "breaker" in state.memory().trips
         state.take_note("released", time.time())
         state.commit()
     if holding:

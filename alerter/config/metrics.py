@@ -26,6 +26,9 @@ from alerter.core import units
 # Each source's module has a class `Store`, made from this section.
 METRIC_SOURCES = {
     "influx": "alerter.metrics.influx",
+    "prometheus": "alerter.metrics.prometheus",
+    "ganglia": "alerter.metrics.ganglia",
+    "gridengine": "alerter.metrics.gridengine",
     "demo": "alerter.demo.metrics",
 }
 _FOLDER = Path(__file__).parent.parent / "metrics" / "presets"

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from alerter.config.fields import Section, reads
+from alerter.config.fields import Section, Url, reads
 
 
 def _listen(text: str) -> tuple[str, int]:
@@ -15,3 +15,4 @@ def _listen(text: str) -> tuple[str, int]:
 
 class WebSection(Section):
     listen: Annotated[tuple[str, int], reads(_listen)] | None = None
+    url: Url = ""  # where readers of a mail reach it

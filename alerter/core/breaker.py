@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from alerter.core.compare import SUSPENDED
 from alerter.core.memory import Trip
@@ -100,6 +101,20 @@ def _fall(activity: _Activity, breaker: Breaker, window: float, after: float) ->
         return None
     trip = Trip(float(firsts[first]), activity.metric, sorted(job.key for job in jobs))
     return Fall(trip, int(busy[first]), users)
+
+
+def aftermath(trip: Trip, view: View, now: float) -> Trip:
+    """Those that the outage can have touched: the fallen, and the jobs begun during it."""
+    begun = (job.key for job in view.roster if job.start > trip.at)
+    return Trip(trip.at, trip.metric, sorted({*trip.jobs, *begun}), over=now)
+
+
+def sift(trip: Trip, breaker: Breaker, view: View, now: float) -> Trip:
+    """A job that is still idle some time after the others have recovered is on its own again."""
+    activities, slots = _activities(view, trip.metric, breaker, now), view.roster.slots
+    idle = np.all([each.idle for each in activities] or [np.zeros(len(view.roster), bool)], axis=0)
+    jobs = [key for key in trip.jobs if key in slots and not idle[slots[key]]]
+    return replace(trip, jobs=jobs, sifted=True)
 
 
 def has_recovered(trip: Trip, breaker: Breaker, view: View, now: float) -> bool:

@@ -27,7 +27,8 @@ _RATIOS = {"gpu": "gpus", "node": "nodes"}
 def fact_values(name: str, roster: Roster, now: float) -> Floats:
     if name == "elapsed":
         until = np.where(roster.column(SUSPENDED), roster.column(RESUMED), now)
-        return np.maximum(until - roster.start - roster.column(PAUSED), 0)
+        ran: Floats = until - roster.start - roster.column(PAUSED)
+        return ran.clip(min=0)
     if name == "time_left":
         left: Floats = fact_values("time_limit", roster, now) - fact_values("elapsed", roster, now)
         return left

@@ -17,6 +17,9 @@ from alerter.core.units import DAY, HOUR
 from alerter.core.verdict import EXEMPT, LOW, NONE, OK, YOUNG
 from alerter.core.view import View
 
+_TRIPPED = "the breaker holds all notices"
+_AFTERMATH = "its window still holds the outage that tripped the breaker"
+
 
 @dataclass
 class Plan:
@@ -40,6 +43,7 @@ class _Decision:
         self.plan = Plan(self.judge.judge(policy))
         self.changes = self.plan.changes
         self.in_hours = policy.calendar.is_open(now)
+        self.outages: dict[str, float] = {}
         self.due: list[tuple[Track, Ladder, int, int]] = []
 
     def make(self) -> Plan:
@@ -48,6 +52,7 @@ class _Decision:
             self.policy, self.view, self.memory, plan.judgements, self.changes, self.now
         )
         plan.tripped = oversight.breaker_holds()
+        self.outages = oversight.outages()
         oversight.watch_sources()
         oversight.summarise()
         self._note_snoozes()
@@ -109,8 +114,9 @@ class _Decision:
         if track is None or track.shape != ladder.shape or track.shadow != ladder.rule.shadow:
             job = self.roster[slot]
             track = ladder.begin(job, self.memory.tracks.get(f"{job.key} {ladder.rule.name}"), now)
-        if self.plan.tripped:
-            self.plan.held[track.key] = "the breaker holds all notices"
+        outage = self.outages.get(track.job)
+        if self.plan.tripped or (outage is not None and now < outage + ladder.rule.reach):
+            self.plan.held[track.key] = _TRIPPED if self.plan.tripped else _AFTERMATH
             track = replace(track, paused=now) if track.paused is None else track
         elif track.paused is not None:
             track = replace(track, clock=track.clock + max(now - track.paused, 0), paused=None)
@@ -166,7 +172,7 @@ class _Decision:
         if OWNER not in to or kind == "cancelled":
             return ""
         if self.plan.tripped:
-            return "the breaker holds all notices"
+            return _TRIPPED
         if not self.in_hours:
             return "it is outside the sending hours"
         if kind == "notice" and self.now < outbox.rests_until(user, self.policy, self.memory):

@@ -120,11 +120,13 @@ class Cancel(Struct, frozen=True, omit_defaults=True):
 
 
 class Trip(Struct, frozen=True):
-    """The breaker, while it holds."""
+    """The breaker while it holds, and afterwards while the outage is in these jobs' windows."""
 
     at: float
     metric: str
     jobs: list[str]
+    over: float | None = None
+    sifted: bool = False  # of the jobs that stayed idle when the others recovered
 
 
 class Event(Struct, frozen=True, omit_defaults=True):

@@ -39,6 +39,7 @@ class Oversight:
                 if view.listing_error or not breaker.has_recovered(trip, policy.breaker, view, now):
                     return True
                 self.changes.marks["breaker over"] = over = trip.at + policy.breaker.within
+                self.changes.trips[f"after {trip.at}"] = breaker.aftermath(trip, view, now)
             self.changes.trips["breaker"] = None
         if view.listing_error or not (fall := breaker.find_fall(policy, view, over, now)):
             return False
@@ -52,6 +53,23 @@ class Oversight:
             users=fall.users,
         )
         return True
+
+    def outages(self) -> dict[str, float]:
+        """By job: when an outage that is not its owner's fault was over."""
+        settings = self.policy.breaker
+        ended: dict[str, float] = {}
+        for key, trip in (self.memory.trips | self.changes.trips).items():
+            if trip is None or trip.over is None:
+                continue
+            longest = max((rule.reach for rule in self.policy.rules.values()), default=0)
+            over = trip.over + (settings.within if settings else 0)
+            if not settings or self.now > over + longest:
+                self.changes.trips[key] = None
+                continue
+            if not trip.sifted and self.now >= over:
+                trip = self.changes.trips[key] = breaker.sift(trip, settings, self.view, self.now)
+            ended |= dict.fromkeys(trip.jobs, over)
+        return ended
 
     def watch_sources(self) -> None:
         limits, failures = self.policy.watchdog, self.view.failures

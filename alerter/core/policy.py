@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from alerter.core.condition import Condition, Measure
+from alerter.core.condition import WHOLE_JOB, Condition, Measure
 from alerter.core.schedule import Appointment, Calendar
 from alerter.core.selector import Selector
+from alerter.core.units import DAY
 
 OWNER, ADMINS, SPONSOR = "owner", "admins", "sponsor"
 
@@ -45,6 +46,12 @@ class Rule:
         lines = [sorted(sorted(map(str, line)) for line in when.lines) for when in conditions]
         steps = [(float(step.after), step.cancel, OWNER in step.to) for step in self.steps]
         return hashlib.sha256(repr((lines, steps)).encode()).hexdigest()[:12]
+
+    @cached_property
+    def reach(self) -> float:
+        """For how long an idle spell weighs on its verdict. `over job` counts as a day."""
+        windows = (measure.window for measure in self.measures())
+        return max((DAY if each == WHOLE_JOB else each for each in windows), default=0)
 
     def measures(self) -> Iterator[Measure]:
         for when in (self.when, *(step.when for step in self.steps)):

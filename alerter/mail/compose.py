@@ -52,7 +52,7 @@ class Composer:
         for notice in mail.notices:
             groups[notice.job.array or notice.job.key].append(notice)
         ordered = sorted(groups.values(), key=_urgency)
-        entries = [entry(notices, now, zone) for notices in ordered]
+        entries = [entry(notices, now, zone, self.config.web.url) for notices in ordered]
         agains = [notice.again for notice in mail.notices if notice.again]
         again = calendar.next_open(now + min(agains)) if agains else None
         return mail.data | {

@@ -49,6 +49,7 @@ class Entry:
     request: str
     snooze: str
     cancel_at: str
+    url: str
 
 
 def sparkline(levels: Sequence[float | None]) -> str:
@@ -72,7 +73,7 @@ def full_time(time: float, zone: tzinfo) -> str:
     return f"{moment:%a} {moment.day} {moment:%b %H:%M %Z}"
 
 
-def entry(notices: Sequence[Notice], now: float, zone: tzinfo) -> Entry:
+def entry(notices: Sequence[Notice], now: float, zone: tzinfo, site: str) -> Entry:
     """The notices are of one job or one array, under any rules."""
     waits = [notice.wait for notice in notices if notice.wait is not None]
     lead = min(notices, key=lambda it: (it.wait is None, not it.evidence.metric))
@@ -103,6 +104,7 @@ def entry(notices: Sequence[Notice], now: float, zone: tzinfo) -> Entry:
         request=commands.flags(job, advice.request(job, evidence)),
         snooze=commands.snooze(jobs, snooze) if snooze else "",
         cancel_at=full_time(now + min(waits), zone) if waits else "",
+        url=site and f"{site}/jobs/{job.id}",
     )
 
 

@@ -66,13 +66,10 @@ class Ring:
         return counts, self._fold(np.fmax(lines, 0) if self.stat == "mean" else lines)
 
     def _fold(self, lines: Floats) -> Floats:
-        folded: Floats
         if self.stat == "mean":
-            folded = lines.sum(axis=0, dtype=np.float64)
-        else:
-            extreme = np.fmax if self.stat == "max" else np.fmin
-            folded = extreme.reduce(lines, axis=0, initial=np.nan)
-        return folded
+            return np.asarray(lines.sum(axis=0, dtype=np.float64))
+        extreme = np.fmax if self.stat == "max" else np.fmin
+        return np.asarray(extreme.reduce(lines, axis=0, initial=np.nan))
 
     def percentile(self, first: int, last: int, percent: float) -> tuple[Floats, Floats]:
         width = self.values.shape[1]

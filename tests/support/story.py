@@ -33,7 +33,7 @@ class Story:
         )
         monkeypatch.setattr("alerter.demo.jobs.Source", lambda section: self)
         monkeypatch.setattr("alerter.demo.metrics.Store", lambda section: self)
-        monkeypatch.setattr("alerter.cycle._LOOKS_AFTER_CANCEL", (0,))
+        monkeypatch.setattr("alerter.dispatch._LOOKS_AFTER_CANCEL", (0,))
 
     def mail_settings(self, **settings):
         self.site.configure(mail=self.site.settings["mail"] | settings)
@@ -89,11 +89,7 @@ class Story:
     def listing(self, now):
         if "slurm" in self.down:
             raise Failure("Slurm is down")
-        return [
-            replace(e.job, end=None)
-            for e in self.jobs.values()
-            if e.job.runs_at(min(now, self.now))
-        ]
+        return [replace(e.job, end=None) for e in self.jobs.values() if e.job.runs_at(self.now)]
 
     def past(self, since, until, only=""):
         return []

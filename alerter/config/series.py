@@ -50,8 +50,16 @@ def _tag_value(text: str) -> str:
 TagValue = Annotated[str, reads(_tag_value)]
 
 
+class JobFrom(Section):
+    """A second Prometheus metric, which says whose a series is."""
+
+    field: Text
+    match: Annotated[dict[str, Text], Filled]  # its label, by the series' own that must equal it
+
+
 class Series(Section):
     measurement: Text = ""
+    plus: Many[Text] = []  # further measurements, whose fields are added
     field: Annotated[Many[Text], Filled]  # several are added up
     per: Text = ""  # a field to divide by
     unit: Annotated[str, choice(*(unit for units in _UNITS.values() for unit in units))]
@@ -60,10 +68,11 @@ class Series(Section):
     offset: Number = 0
     max: Number | None = None
     where: dict[str, TagValue] = {}
-    host_tag: Text = ""
+    host_tag: Many[Text] = []
     gpu_tag: Many[Text] | None = None
     job_tag: Text = ""
     job_pattern: Annotated[str, reads(pattern)] = ""
+    job_from: JobFrom | None = None  # `job_tag` is then its label, or its name for its value
     parts: Many[Text] = []
     not_alone: dict[str, Many[Text]] = {}
     slices: Flag = False
@@ -100,6 +109,8 @@ def metric_for(name: str, alternatives: list[Series]) -> Metric:
             raise Misplaced(f"{name} takes one of these units: {fitting}", name, number, "unit")
         if series.unit in _CPU_TIME and not series.counter:
             raise Misplaced('CPU time adds up: set "counter: true"', name, number, "unit")
+        if series.job_from and not series.job_tag:
+            raise Misplaced('this needs a "job_tag" beside it', name, number, "job_from")
         if not set(series.not_alone) <= set(series.parts):
             raise Misplaced('its tags must be among "parts"', name, number, "not_alone")
     return metric

@@ -3,7 +3,8 @@
 import math
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from alerter.config.metrics import MetricsSection
 from alerter.config.series import Series
@@ -15,9 +16,10 @@ from alerter.core.metric import CONTEXT, Per
 from alerter.core.policy import Policy
 from alerter.core.units import HOUR
 from alerter.core.view import SILENCE
-from alerter.metrics.store import Query, Tags
+from alerter.metrics.store import Join, Query, Tags
 
 _SHOWN_OF_A_WHOLE_JOB = 6 * HOUR
+_LONGEST_FILTER = 8000  # VictoriaMetrics refuses a query above 16 KiB, and escapes double
 
 
 @dataclass
@@ -91,30 +93,40 @@ def per_of(metric: str) -> Per:
 
 def feeds_of(metrics: list[str], section: MetricsSection, only: Job | None = None) -> list[Feed]:
     """In order of preference. Series that differ only in their fields share a query."""
-    wanted = []
-    fields: dict[Query, dict[str, None]] = defaultdict(dict)
-    for metric in metrics:
-        for series in section.series[metric]:
-            gpu = section.gpu_tag if series.gpu_tag is None else series.gpu_tag
-            gpu = gpu if per_of(metric) == "gpu" else []
-            host = series.host_tag or section.host_tag
-            tags: Tags = tuple(filter(None, (host, series.job_tag, *gpu, *series.parts)))
-            where = [*(section.where | series.where).items()]
-            where += _only(only, host, series, section) if only else []
-            bare = Query(series.measurement, (), tags, tuple(where))
-            fields[bare] |= dict.fromkeys(filter(None, (*series.field, series.per)))
-            tie = Tie(
-                per_of(metric),
-                1 if series.job_tag else None,
-                series.job_pattern,
-                tuple(map(tags.index, gpu)),
-                series.slices,
-            )
-            wanted.append((metric, series, bare, tie))
-    return [
-        Feed(metric, series, Query(q.measurement, tuple(fields[q]), q.tags, q.where), tie)
-        for metric, series, q, tie in wanted
+    feeds = [
+        feed
+        for metric in metrics
+        for series in section.series[metric]
+        for feed in _feeds(metric, series, section, only)
     ]
+    fields: dict[Query, dict[str, None]] = defaultdict(dict)
+    for feed in feeds:
+        fields[feed.query] |= dict.fromkeys(filter(None, (*feed.series.field, feed.series.per)))
+    return [replace(f, query=replace(f.query, fields=tuple(fields[f.query]))) for f in feeds]
+
+
+def _feeds(
+    metric: str, series: Series, section: MetricsSection, only: Job | None
+) -> Iterator[Feed]:
+    """One for each tag that may name the host. Their queries have no fields yet."""
+    gpu = section.gpu_tag if series.gpu_tag is None else series.gpu_tag
+    gpu = gpu if per_of(metric) == "gpu" else []
+    hosts, other = series.host_tag or section.host_tag, series.job_from
+    join = Join(series.job_tag, other.field, tuple(other.match.items())) if other else None
+    for number, host in enumerate(hosts):
+        tags: Tags = (host, *filter(None, (series.job_tag, *gpu, *series.parts)))
+        where = [*(section.where | series.where).items(), *((tag, "") for tag in hosts[:number])]
+        where += [(host, "/./")] if number < len(hosts) - 1 else []
+        where += _only(only, host, series, section) if only else []
+        tie = Tie(
+            per_of(metric),
+            1 if series.job_tag else None,
+            series.job_pattern,
+            tuple(map(tags.index, gpu)),
+            series.slices,
+        )
+        query = Query(series.measurement, (), tags, tuple(where), tuple(series.plus), join)
+        yield Feed(metric, series, query, tie)
 
 
 def _only(job: Job, host: str, series: Series, section: MetricsSection) -> list[tuple[str, str]]:
@@ -124,8 +136,9 @@ def _only(job: Job, host: str, series: Series, section: MetricsSection) -> list[
         for theirs, ours in section.hosts.items()
         if hostlist.short_name(ours) in nodes
     }
-    where = [(host, f"/(?i)^({'|'.join(map(re.escape, sorted(nodes)))})([.:].*)?$/")]
-    if series.job_tag:
+    names = "|".join(map(re.escape, sorted(nodes)))
+    where = [(host, f"/(?i)^({names})([.:].*)?$/")] if len(names) <= _LONGEST_FILTER else []
+    if series.job_tag and not series.job_from:
         ids = "|".join(map(re.escape, filter(None, (job.id, job.alias, job.label))))
         where.append((series.job_tag, f"/(^|[^0-9])({ids})([^0-9]|$)/"))
     return where

@@ -5,16 +5,16 @@ interval: 30s
 lag: 40 intervals  # each step sends on its own, when about 33 samples have filled its buffer
 series:
   cpu.cores:
-    measurement: CPUUtilization
-    field: value
-    unit: "% of a core"
-    <<: &tasks
-      job_tag: job
-      parts: [step, task]
-      # Under --profile=none the extern step still reports its zeros. 26.05 prints -4 unsigned.
-      not_alone: {step: ["-4", "4294967292", extern]}
+    - measurement: CPUUtilization
+      field: value
+      unit: "% of a core"
+      <<: &tasks
+        job_tag: job
+        parts: [step, task]
+        # Under --profile=none the extern step still reports its zeros. 26.05 prints -4 unsigned.
+        not_alone: {step: ["-4", "4294967292", extern]}
+    # 26.05 with ProfileInfluxDBFlags=grouped_fields
+    - {measurement: task, field: CPUUtilization, unit: "% of a core", <<: *tasks}
   mem.used:
-    measurement: RSS
-    field: value
-    unit: KiB
-    <<: *tasks
+    - {measurement: RSS, field: value, unit: KiB, <<: *tasks}
+    - {measurement: task, field: RSS, unit: KiB, <<: *tasks}

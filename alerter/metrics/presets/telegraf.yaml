@@ -1,4 +1,5 @@
-# Telegraf's cgroup, cpu, mem and nvidia_smi inputs. Of a list, the first with data counts.
+# Telegraf's cgroup, cpu, mem, nvidia_smi and amd_rocm_smi inputs.
+# Of a list, the first with data counts.
 source: influx
 interval: 1m
 lag: 2m
@@ -11,8 +12,9 @@ series:
       <<: &cgroup
         measurement: cgroup
         job_tag: path
-        job_pattern: /job_([0-9]+)/?$  # anchored: a step's use is in its job's already
-        where: {path: "//job_[0-9]+/?$/"}
+        # Slurm 26.05 names the folder by SLUID. Anchored: a step's use is in its job's already.
+        job_pattern: /(?:job_([0-9]+)|(s[0-9A-Z]{13}))/?$
+        where: {path: "//(job_[0-9]+|s[0-9A-Z]{13})/?$/"}
     - {field: cpuacct.usage, unit: ns, counter: true, <<: *cgroup}  # cgroup v1
     # All but idle, so a job that waits for its disks is not called idle.
     - {measurement: cpu, field: usage_idle, scale: -1, offset: 100, unit: "% of node",
@@ -24,7 +26,16 @@ series:
     - {field: memory.current, unit: bytes, <<: *cgroup}
     - {field: memory.usage_in_bytes, unit: bytes, <<: *cgroup}
     - {measurement: mem, field: used, unit: bytes}
-  gpu.util: {measurement: nvidia_smi, field: utilization_gpu, unit: "%"}
-  gpu.mem: {measurement: nvidia_smi, field: memory_used, unit: MiB}
-  gpu.mem_util: {measurement: nvidia_smi, field: memory_used, per: memory_total, unit: ratio}
-  gpu.power: {measurement: nvidia_smi, field: power_draw, unit: W}
+  gpu.util:
+    - {measurement: nvidia_smi, field: utilization_gpu, unit: "%"}
+    # AMD's `gpu_id` is the model's, and `name` is card0, card1 and so on.
+    - {field: utilization_gpu, unit: "%", <<: &amd {measurement: amd_rocm_smi, gpu_tag: name}}
+  gpu.mem:
+    - {measurement: nvidia_smi, field: memory_used, unit: MiB}
+    - {field: memory_used, unit: bytes, <<: *amd}
+  gpu.mem_util:
+    - {measurement: nvidia_smi, field: memory_used, per: memory_total, unit: ratio}
+    - {field: memory_used, per: memory_total, unit: ratio, <<: *amd}
+  gpu.power:
+    - {measurement: nvidia_smi, field: power_draw, unit: W}
+    - {field: power_draw, unit: W, <<: *amd}

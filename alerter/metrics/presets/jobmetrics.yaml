@@ -1,0 +1,16 @@
+# EDF's jobmetrics: collectd's slurmd and cuda plugins, through Graphite into InfluxDB.
+source: influx
+interval: 10s
+lag: 1m
+host_tag: node
+series:
+  cpu.cores:
+    measurement: cpu-user
+    plus: cpu-system
+    unit: "% of a core"
+    <<: &job {field: value, job_tag: job, job_pattern: "^job_([0-9]+)$"}
+  mem.used:
+    - {measurement: memory-pss, unit: bytes, <<: *job}
+    - {measurement: memory-rss, unit: bytes, <<: *job}
+  # With no gpu_tag, this is the sum over all the node's GPUs.
+  gpu.util: {measurement: utilization_gpu, field: value, unit: "%", where: {plugin: cuda}}

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from alerter.config.site import Config
 from alerter.core.decide import Plan, decide
 from alerter.core.errors import Failure
+from alerter.core.summary import summarise
 from alerter.core.tally import count_jobs
 from alerter.core.units import MINUTE
 from alerter.core.view import View
 from alerter.dispatch import Dispatch
 from alerter.jobs import open_source
 from alerter.observer import Observer
+from alerter.store import history
 from alerter.store.state import State
 
 _SAVE_EVERY = 15 * MINUTE
@@ -40,6 +42,7 @@ class Cycle:
         self.latest = view, plan, now
         if "swept" in plan.changes.marks:
             self.state.forget(now - self.config.retention)
+            history.forget(self.state, now - self.config.history.retention)
         failures = view.failures | self.dispatch.carry_out(plan, [*self.observer.snoozes], hurry)
         self._wind_up(view, plan, failures, now)
         return failures
@@ -67,7 +70,9 @@ class Cycle:
             "jobs": count_jobs(plan.judgements, view.roster, now),
         }
         self.state.take_note("status", status)
-        self.observer.let_go(self.observer.finished(now))
+        if finished := self.observer.finished(now):
+            history.add_watched(self.state, [summarise(job, view) for job in finished])
+        self.observer.let_go(finished)
         self.state.commit()
         if abs(now - self._saved_at) >= _SAVE_EVERY:
             self.save()

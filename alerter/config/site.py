@@ -24,6 +24,7 @@ from alerter.config.fields import (
     reads,
     text_of,
 )
+from alerter.config.history import HistorySection
 from alerter.config.jobs import JobsSection
 from alerter.config.mail import MailSection
 from alerter.config.metrics import MetricsSection
@@ -86,6 +87,7 @@ class Config(Section):
     metrics: Many[MetricsSection] = []
     mail: MailSection | None = None
     web: WebSection = Field(default_factory=WebSection)
+    history: HistorySection = Field(default_factory=HistorySection)
     allow_cancel: Flag = False
     cancels_per_hour: Count = 10
     breaker: BreakerSection = Field(default_factory=BreakerSection)

@@ -24,6 +24,20 @@ MIGRATIONS = [
         by TEXT NOT NULL, at REAL NOT NULL, PRIMARY KEY (cluster, key, value)
     );
     CREATE TABLE notes (cluster TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (cluster, key));
+    CREATE TABLE history (
+        cluster TEXT, id TEXT, start INTEGER, end INTEGER, user TEXT, account TEXT, partition TEXT,
+        seconds INTEGER, cpus INTEGER, cores REAL, mem REAL, gpus INTEGER,
+        cpu_used REAL, cpu_measured REAL, mem_peak REAL, mem_measured REAL,
+        gpu_used REAL, gpu_measured REAL, gpu_zero REAL, time_limit REAL,
+        label TEXT, name TEXT, "group" TEXT, qos TEXT, reservation TEXT, hosts TEXT,
+        gpu_model TEXT, interactive INTEGER, cpu_peak REAL, mem_mean REAL, gpu_peak REAL,
+        accounted INTEGER, PRIMARY KEY (cluster, id, start)
+    ) WITHOUT ROWID;
+    CREATE INDEX history_unaccounted ON history (cluster, end) WHERE NOT accounted;
+    CREATE TABLE subtasks (
+        cluster TEXT, id TEXT, start INTEGER, name TEXT, cpu_used REAL, mem_peak REAL,
+        PRIMARY KEY (cluster, id, start, name)
+    ) WITHOUT ROWID;
     """,
 ]
 

@@ -52,6 +52,11 @@ class State:
         with explained(self.path):
             return self._database.execute(sql, (self.cluster, *values)).fetchall()
 
+    def stream(self, sql: str, *values: object) -> Iterator[Any]:
+        """As `select`, row by row. No writer can commit until the last one is read."""
+        with explained(self.path):
+            yield from self._database.execute(sql, (self.cluster, *values))
+
     def queue(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         if entries := [(self.cluster, *row) for row in rows]:
             self._queue.append((sql, list(entries)))
@@ -139,5 +144,6 @@ class State:
         self.queue("REPLACE INTO notes VALUES (?, ?, ?)", [(key, _text(value))])
 
     def forget(self, before: float) -> None:
-        for table, column in ("runs", "end"), ("events", "at"), ("snoozes", "until"):
+        """What happened to a job is kept for as long as the history is."""
+        for table, column in ("runs", "end"), ("snoozes", "until"):
             self.queue(f"DELETE FROM {table} WHERE cluster=? AND {column} < ?", [(before,)])

@@ -1,0 +1,11 @@
+"""The `history:` section."""
+
+from alerter.config.fields import File, Flag, Period, Section
+from alerter.core.units import DAY, MINUTE
+
+
+class HistorySection(Section):
+    retention: Period = 730 * DAY
+    sacct: Flag | None = None  # by default, where the jobs come from squeue
+    accounting_file: File | None = None  # Grid Engine's
+    every: Period = 10 * MINUTE

@@ -1,0 +1,86 @@
+"""Use and waste over a period, and the rules' effect. `alerter report` and the web site show it.
+
+    with State(config.state, config.cluster) as state:
+        found = report([state], since, until)
+    for user, totals in found.ranked("user")[:10]:
+        totals.jobs, totals.gpu.held, totals.gpu.idle, totals.gpu.unmeasured, totals.gpu.util
+    found.record()  # the JSON form
+
+Only jobs that have ended count, each for the part of its run that lies in the period.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from alerter.core.totals import Totals
+from alerter.history.effect import Effect, add_effects
+from alerter.store import history
+from alerter.store.state import State
+
+GROUPS = ("user", "account", "partition", "cluster")
+RESOURCES = {"cpu": "cpu_hours", "gpu": "gpu_hours", "mem": "mem_gb_hours"}
+_FOR_EVER = 2**40
+
+
+@dataclass(frozen=True)
+class Report:
+    total: Totals
+    groups: dict[str, dict[str, Totals]]  # by one of GROUPS, then by name
+    effects: list[Effect]
+
+    def ranked(self, group: str, resource: str = "") -> list[tuple[str, Totals]]:
+        """The most idle hours of that resource first. With none: of GPUs, then of CPUs."""
+        order = [resource] if resource else ["gpu", "cpu"]
+
+        def waste(entry: tuple[str, Totals]) -> tuple[list[float], str]:
+            hours = [getattr(entry[1], name) for name in order]
+            return [-each.idle for each in hours] + [-each.held for each in hours], entry[0]
+
+        return sorted(self.groups[group].items(), key=waste)
+
+    def record(self, top: int | None = None) -> dict[str, Any]:
+        """These fields are public."""
+        groups = {
+            f"{group}s": [{group: name} | fields(each) for name, each in self.ranked(group)[:top]]
+            for group in self.groups
+        }
+        rules = [
+            {name: round(it, 4) if isinstance(it, float) else it for name, it in effect.items()}
+            for effect in map(asdict, self.effects)
+        ]
+        return {"total": fields(self.total), **groups, "rules": rules}
+
+
+def fields(totals: Totals) -> dict[str, float | None]:
+    """Used and idle hours are None where nothing was measured."""
+    found: dict[str, float | None] = {"jobs": totals.jobs}
+    for resource, name in RESOURCES.items():
+        hours = getattr(totals, resource)
+        found[name] = round(hours.held, 6)
+        found[f"used_{name}"] = round(hours.used, 6) if hours.measured else None
+        found[f"idle_{name}"] = round(hours.idle, 6) if hours.measured else None
+        found[f"unmeasured_{name}"] = round(hours.unmeasured, 6)
+    return found
+
+
+def report(
+    states: Iterable[State],
+    since: float = 0,
+    until: float = _FOR_EVER,
+    by: Sequence[str] = GROUPS,
+) -> Report:
+    """Asking for fewer groups is quicker."""
+    total = Totals()
+    groups: dict[str, dict[str, Totals]] = {group: defaultdict(Totals) for group in by}
+    effects: dict[tuple[str, bool], Effect] = {}
+    for state in states:
+        for names, totals in history.totals(state, since, until, by):
+            total.add(totals)
+            for group, name in zip(by, names, strict=True):
+                unnamed = group == "cluster" and not name
+                groups[group][str(state.path) if unnamed else name].add(totals)
+        add_effects(effects, state, since, until)
+    named = {group: dict(totals) for group, totals in groups.items()}
+    return Report(total, named, [effects[key] for key in sorted(effects)])

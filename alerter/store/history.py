@@ -1,0 +1,187 @@
+"""The history: one row for each run of a job, however often and from wherever it comes.
+
+Accounting knows best when a run began and ended, and the daemon what it held. Of two accounts of
+its use, the one that saw more work stands: a collector can miss work, but does not invent it.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import astuple, replace
+
+from alerter.core.summary import Summary
+from alerter.core.totals import Totals
+from alerter.store.state import State
+
+SKEW = 60  # seconds by which a scheduler's listing and its accounting may differ on a start
+_COLUMNS = ", ".join(f'"{name}"' for name in Summary.__struct_fields__)
+_TEXTS = "user account partition label name group qos reservation hosts gpu_model"
+_AMOUNTS = "cpus cores mem gpus time_limit interactive"
+
+
+class Subtask(NamedTuple):
+    """A part of a parallel Grid Engine job, whose use its job's own record leaves out."""
+
+    id: str
+    start: int
+    name: str
+    cpu_used: float
+    mem_peak: float
+
+
+def _upsert(accounted: bool) -> str:
+    new, old = "excluded", "history"
+    first, second = (old, new) if accounted else (new, old)
+    merged = {
+        name: f'coalesce(nullif({first}."{name}", {blank}), {second}."{name}")'
+        for names, blank in ((_TEXTS, "''"), (_AMOUNTS, "0"))
+        for name in names.split()
+    }
+    for name in "end", "seconds":
+        merged[name] = f"CASE WHEN accounted > {new}.accounted THEN {old}.{name} "
+        merged[name] += f"ELSE {new}.{name} END"
+    for used, measured, *others in (
+        ("cpu_used", "cpu_measured"),
+        ("mem_peak", "mem_measured"),
+        ("gpu_used", "gpu_measured", "gpu_zero"),
+    ):
+        more = f"({new}.{used}, {new}.{measured}) > ({used}, {measured})"
+        for name in used, measured, *others:
+            merged[name] = f"CASE WHEN {more} THEN {new}.{name} ELSE {name} END"
+        merged[measured] = f"min({merged[measured]}, {merged['seconds']})"
+    for name in "cpu_peak", "mem_mean", "gpu_peak", "accounted":
+        merged[name] = f"max({name}, {new}.{name})"
+    changes = ", ".join(f'"{name}" = {value}' for name, value in merged.items())
+    # The cluster comes last, as a tuple grows most cheaply there.
+    return (
+        f"INSERT INTO history ({_COLUMNS}, cluster, accounted) "
+        f"VALUES ({'?, ' * len(Summary.__struct_fields__)} ?, {accounted:d}) "
+        f"ON CONFLICT (cluster, id, start) DO UPDATE SET {changes}"
+    )
+
+
+_WATCHED, _ACCOUNTED = _upsert(False), _upsert(True)
+_SAME_RUN = f"cluster=?1 AND id=?2 AND abs(start - ?3) <= {SKEW} AND start <= ?4 AND end >= ?3"
+
+
+def add_watched(state: State, jobs: Sequence[Summary]) -> None:
+    """Jobs that the daemon saw end."""
+    sql = f"SELECT start FROM history WHERE {_SAME_RUN} AND accounted ORDER BY abs(start - ?3)"
+    with state.transaction() as database:
+        database.execute("BEGIN IMMEDIATE")
+        for job in jobs:
+            known = database.execute(sql, (state.cluster, job.id, job.start, job.end)).fetchone()
+            row = astuple(replace(job, start=known[0]) if known else job)
+            database.execute(_WATCHED, (*row, state.cluster))
+
+
+def add_accounted(state: State, jobs: Sequence[Summary], subtasks: Sequence[Subtask] = ()) -> None:
+    """One transaction, which a running daemon has to wait for: keep it to some thousand jobs."""
+    cluster = (state.cluster,)
+    with state.transaction() as database:
+        database.execute("BEGIN IMMEDIATE")
+        _add_subtasks(database, state.cluster, subtasks)
+        if database.execute("SELECT 1 FROM subtasks WHERE cluster=?", cluster).fetchone():
+            jobs = [_with_subtasks(database, state.cluster, job) for job in jobs]
+        watched = "SELECT 1 FROM history WHERE cluster=? AND NOT accounted AND end >= ? LIMIT 1"
+        earliest = min((job.start for job in jobs), default=0)
+        if database.execute(watched, (*cluster, earliest)).fetchone():
+            database.executemany(
+                f"UPDATE OR IGNORE history SET start=?3, accounted=1 WHERE {_SAME_RUN} "
+                "AND NOT +accounted",
+                [(*cluster, job.id, job.start, job.end) for job in jobs],
+            )
+        database.executemany(_ACCOUNTED, [astuple(job) + cluster for job in jobs])
+
+
+def _add_subtasks(database: sqlite3.Connection, cluster: str, subtasks: Iterable[Subtask]) -> None:
+    for subtask in subtasks:
+        values = (cluster, *subtask)
+        if database.execute("INSERT OR IGNORE INTO subtasks VALUES (?,?,?,?,?,?)", values).rowcount:
+            database.execute(  # for one that is written after its job
+                "UPDATE history SET cpu_used = cpu_used + ?5, mem_peak = mem_peak + ?6 WHERE "
+                f"cluster=?1 AND id=?2 AND accounted AND ?3 BETWEEN start - {SKEW} AND end",
+                values,
+            )
+
+
+def _with_subtasks(database: sqlite3.Connection, cluster: str, job: Summary) -> Summary:
+    cpu, mem = database.execute(
+        "SELECT total(cpu_used), total(mem_peak) FROM subtasks "
+        "WHERE cluster=? AND id=? AND start BETWEEN ? AND ?",
+        (cluster, job.id, job.start - SKEW, job.end),
+    ).fetchone()
+    return replace(job, cpu_used=job.cpu_used + cpu, mem_peak=job.mem_peak + mem)
+
+
+def forget(state: State, before: float) -> None:
+    for table, column in ("history", "end"), ("subtasks", "start"), ("events", "at"):
+        state.queue(f"DELETE FROM {table} WHERE cluster=? AND {column} < ?", [(before,)])
+
+
+def count(state: State) -> int:
+    return int(state.select("SELECT count(*) FROM history WHERE cluster=?")[0][0])
+
+
+def clusters(state: State) -> list[str]:
+    """All that share this file."""
+    found: list[str] = []
+    sql = "SELECT min(cluster) FROM history WHERE ?1 NOTNULL AND cluster {} ?2"
+    (name,) = state.select(sql.format(">="), "")[0]
+    while name is not None:
+        found.append(name)
+        (name,) = state.select(sql.format(">"), name)[0]
+    return found
+
+
+def ended(state: State, since: float, until: float) -> Iterator[Summary]:
+    return _where(state, "end > ? AND end <= ?", since, until)
+
+
+def runs_of(state: State, job_id: str) -> list[Summary]:
+    return list(_where(state, "id=? ORDER BY start", job_id))
+
+
+def named(state: State, name: str, at: float) -> Summary | None:
+    """The last run that had ended by then, by raw id or by label."""
+    jobs = runs_of(state, name) or (_where(state, "label=?", name) if name else [])
+    return max((job for job in jobs if job.end <= at), key=lambda job: job.start, default=None)
+
+
+def _where(state: State, where: str, *values: object) -> Iterator[Summary]:
+    sql = f"SELECT {_COLUMNS} FROM history WHERE cluster=? AND {where}"
+    return (Summary(*row) for row in state.stream(sql, *values))
+
+
+# In the order of `Totals.from_seconds`, without what follows from the others.
+_SUMS = (
+    "cpus * seconds",
+    "cpus * cpu_measured",
+    "cpu_used",
+    "max(cpu_measured - cpu_used / cores, 0) * cpus",
+    "gpus * seconds",
+    "gpus * gpu_measured",
+    "gpu_used",
+    "max(gpus * gpu_measured - gpu_used, 0)",
+    "mem * seconds",
+    "mem * mem_measured",
+    "min(mem_peak, mem) * mem_measured",
+)
+_PART = "(min(end, ?3) - max(start, ?2)) * 1.0 / (end - start)"
+
+
+def totals(
+    state: State, since: float, until: float, by: Sequence[str]
+) -> Iterator[tuple[tuple[str, ...], Totals]]:
+    """By these columns. A key comes again for each job that lies only partly in the period."""
+    part = f"CASE WHEN start >= ?2 AND end <= ?3 THEN 1 ELSE {_PART} END"
+    keys, sums = ", ".join(by), ", ".join(f"total({each})" for each in _SUMS)
+    sql = (
+        f"SELECT {keys}, {part} AS part, count(*), {sums} FROM history "
+        f"WHERE cluster=?1 AND start < ?3 AND (end > ?2 OR start >= ?2) GROUP BY {keys}, part"
+    )
+    for row in state.select(sql, since, until):
+        share, jobs, *seconds = row[len(by) :]
+        seconds.append(seconds[-2] - seconds[-1])
+        yield row[: len(by)], Totals.from_seconds(jobs, *[share * each for each in seconds])

@@ -1,0 +1,1 @@
+"""Benchmarks on a simulated cluster. docs/performance.md has the method and the figures."""

@@ -111,8 +111,10 @@ def _feeds(
     """One for each tag that may name the host. Their queries have no fields yet."""
     gpu = section.gpu_tag if series.gpu_tag is None else series.gpu_tag
     gpu = gpu if per_of(metric) == "gpu" else []
-    hosts, other = series.host_tag or section.host_tag, series.job_from
-    join = Join(series.job_tag, other.field, tuple(other.match.items())) if other else None
+    hosts, join = series.host_tag or section.host_tag, None
+    if other := series.job_from:
+        match, shared = tuple(other.match.items()), tuple(section.where.items())
+        join = Join(series.job_tag, other.field, match, shared)
     for number, host in enumerate(hosts):
         tags: Tags = (host, *filter(None, (series.job_tag, *gpu, *series.parts)))
         where = [*(section.where | series.where).items(), *((tag, "") for tag in hosts[:number])]

@@ -101,7 +101,7 @@ class Store:
         """Each series once for every job that claimed it, cut to the time of that claim."""
         reach = _JOIN_REACH * self.section.interval
         claims: dict[Tags, dict[str, tuple[float, float]]] = defaultdict(dict)
-        for labels, table in self.samples(selector([join.field], ()), start - reach, end):
+        for labels, table in self.samples(selector([join.field], join.where), start - reach, end):
             jobs = claims[tuple(labels.get(theirs, "") for _, theirs in join.match)]
             for value in np.unique(table[:, 1][table[:, 1] > 0]):
                 job = f"{value:.0f}" if join.tag == join.field else labels.get(join.tag, "")
@@ -133,12 +133,12 @@ class Store:
 
     def _post(self, form: dict[str, str]) -> tuple[int, str]:
         section, login = self.section, None
-        headers = dict(section.headers)
+        headers: dict[str, str | bytes] = {**section.headers}
         if section.username:
             password = section.password() or section.token()
             login = HTTPBasicAuth(section.username.encode(), password.encode())
         elif token := section.token():
-            headers["Authorization"] = f"Bearer {token}"
+            headers["Authorization"] = f"Bearer {token}".encode()
         deadline = time.monotonic() + section.timeout
         try:
             response = self._session.post(

@@ -20,6 +20,7 @@ class Join:
     tag: str
     field: str
     match: tuple[tuple[str, str], ...]  # a series' own label, and the other metric's
+    where: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ series:
   gpu.util:
     - measurement: nv_util
       unit: "%"
-      <<: &card {field: value, where: {type: accelerator, stype: ""}}  # a MIG slice has an stype
+      <<: &card {field: value, where: {type: accelerator}}
     - {measurement: rocm_gfx_util, unit: "%", <<: *card}
   gpu.mem: {measurement: nv_fb_mem_used, unit: MiB, <<: *card}
   gpu.power: {measurement: nv_power_usage, unit: W, <<: *card}

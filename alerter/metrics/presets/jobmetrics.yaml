@@ -5,10 +5,11 @@ lag: 1m
 host_tag: node
 series:
   cpu.cores:
-    measurement: cpu-user
-    plus: cpu-system
-    unit: "% of a core"
-    <<: &job {field: value, job_tag: job, job_pattern: "^job_([0-9]+)$"}
+    - measurement: cpu-user
+      plus: [cpu-system, cpu-nice]
+      unit: "% of a core"
+      <<: &job {field: value, job_tag: job, job_pattern: "^job_([0-9]+)$"}
+    - {measurement: cpu-user, plus: cpu-system, unit: "% of a core", <<: *job}
   mem.used:
     - {measurement: memory-pss, unit: bytes, <<: *job}
     - {measurement: memory-rss, unit: bytes, <<: *job}

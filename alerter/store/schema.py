@@ -14,6 +14,8 @@ MIGRATIONS = [
         start INTEGER NOT NULL, end REAL, record TEXT NOT NULL, PRIMARY KEY (cluster, job, seen)
     );
     CREATE INDEX runs_by_end ON runs (cluster, end);
+    CREATE INDEX runs_by_id ON runs (cluster, id);
+    CREATE INDEX runs_by_label ON runs (cluster, label);
     CREATE TABLE events (
         cluster TEXT NOT NULL, at REAL NOT NULL, job TEXT NOT NULL, rule TEXT NOT NULL,
         what TEXT NOT NULL, step INTEGER NOT NULL, detail TEXT NOT NULL, reason TEXT NOT NULL

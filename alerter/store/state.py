@@ -32,6 +32,15 @@ def _text(value: object) -> str:
     return json.encode(value).decode()
 
 
+def _either(*conditions: str) -> str:
+    """For an OR, SQLite would read all of the cluster's runs and use neither index."""
+    halves = (f"SELECT rowid FROM runs WHERE cluster=?1 AND {each}" for each in conditions)
+    return f"rowid IN ({' UNION ALL '.join(halves)})"
+
+
+_DURING = f"{_either('end IS NULL', 'end > ?2')} AND start <= ?3"
+
+
 class State:
     """Writes are queued, and `commit` stores them in one transaction. What it could not store
     stays queued, so a full disk loses nothing while the process lives."""
@@ -114,15 +123,21 @@ class State:
 
     def runs(self, since: float, until: float) -> dict[str, Versions]:
         """The jobs that were seen to run at some time in that span."""
-        return self._runs("(end IS NULL OR end > ?) AND start <= ?", since, until)
+        return self._runs(_DURING, since, until)
+
+    def runs_on(self, hosts: list[str], since: float, until: float) -> dict[str, Versions]:
+        """Those of them that held any of these nodes."""
+        held = """EXISTS (SELECT 1 FROM json_each(record, '$.nodes')
+            WHERE json_extract(value, '$.name') IN (SELECT value FROM json_each(?4)))"""
+        return self._runs(f"{_DURING} AND {held}", since, until, _text(hosts))
 
     def runs_named(self, name: str) -> dict[str, Versions]:
-        return self._runs("? IN (id, label)", name)
+        return self._runs(_either("id=?2", "label=?2"), name)
 
     def _runs(self, where: str, *values: object) -> dict[str, Versions]:
         found: dict[str, Versions] = defaultdict(list)
         decode = json.Decoder(Job).decode
-        sql = f"SELECT job, seen, end, record FROM runs WHERE cluster=? AND {where}"
+        sql = f"SELECT job, seen, end, record FROM runs WHERE {where}"
         with explained(self.path):
             for key, seen, end, record in sorted(self.select(sql, *values), key=lambda r: r[1]):
                 found[key].append((seen, replace(decode(record), end=end)))

@@ -122,9 +122,17 @@ class Store:
         ), grouped
 
     def reply(self, statement: str) -> Iterator[bytes]:
-        """Always chunked: a server's row limit cuts any other reply short."""
+        """Chunked, since a server's row limit cuts any other reply short."""
+        pieces = self._ask(statement, "true")
+        if first := next(pieces, b""):
+            yield from chain([first], pieces)
+        else:
+            # With no rows InfluxDB 3 sends no chunk at all, which a broken proxy could do too.
+            yield from self._ask(statement, "false")
+
+    def _ask(self, statement: str, chunked: str) -> Iterator[bytes]:
         section = self.section
-        form = {"q": statement, "db": section.database, "epoch": "ms", "chunked": "true"}
+        form = {"q": statement, "db": section.database, "epoch": "ms", "chunked": chunked}
         form |= {"rp": section.retention_policy} if section.retention_policy else {}
         headers = {
             "Accept": "application/json",

@@ -61,11 +61,12 @@ class Series(Section):
     measurement: Text = ""
     plus: Many[Text] = []  # further measurements, whose fields are added
     field: Annotated[Many[Text], Filled]  # several are added up
-    per: Text = ""  # a field to divide by
+    per: Many[Text] = []  # fields to divide by, added up
     unit: Annotated[str, choice(*(unit for units in _UNITS.values() for unit in units))]
     counter: Flag = False
     scale: Number = 1
     offset: Number = 0
+    min: Number = -1e-6  # rounding can leave an idle node a hair below zero
     max: Number | None = None
     where: dict[str, TagValue] = {}
     host_tag: Many[Text] = []

@@ -109,6 +109,10 @@ class Places:
         if tie.job is None and not tie.gpu:
             return [find(host, ()) for host in hosts]
         if tie.job is None:
+            if len(tie.gpu) > 1:  # the second tag names a slice, whether or not a job holds it
+                self._sliced.update(
+                    h for h, key in zip(hosts, keys, strict=True) if key[tie.gpu[1]]
+                )
             return [
                 () if host in self._sliced else find((host, _index(key[tie.gpu[0]])), ())
                 for host, key in zip(hosts, keys, strict=True)

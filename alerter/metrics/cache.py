@@ -62,6 +62,8 @@ class Cache:
         self._born: dict[Per, Ints] = {"node": np.zeros(0, int), "gpu": np.zeros(0, int)}
         self._carried: dict[Feed, tuple[int, Carry]] = {}
         self._fetched: _Fetched | None = None
+        # Points in an interval. A row can be a hundred parts, so with those it starts high.
+        self._density = _SLICE_CELLS // 8 * any(feed.series.parts for feed in self.feeds)
         self._readings: dict[tuple[str, str, float], Reading] = {}
 
     @property
@@ -146,7 +148,7 @@ class Cache:
             fetched = self._fetched
             if fetched is None or not fetched.span.first <= first < fetched.span.last:
                 self._fetched = None
-                width = max(len(rows) for rows in self.roster.rows.values())
+                width = max(self._density, *(len(rows) for rows in self.roster.rows.values()))
                 last = min(first + max(_SLICE_CELLS // max(width, 1), 1), horizon)
                 wanted = [metric for metric, start in due.items() if start < last] or list(due)
                 fetched = self._fetched = self._fetch(Span(first, last, self.interval), wanted)
@@ -164,6 +166,7 @@ class Cache:
             if feed.metric in metrics:
                 by_query[feed.query].append(feed)
         found: dict[Feed, Block] = {}
+        self._density //= 16  # not to 0: an empty stretch says little of the next
         for query, feeds in by_query.items():
             found |= self._run(query, feeds, span)
         blocks = {metric: self._merged(metric, found, span) for metric in metrics}
@@ -174,6 +177,7 @@ class Cache:
         carried = all(self._carried.get(feed, (None,))[0] == span.first for feed in counters)
         start = span.first - (0 if carried else samples.COUNTER_REACH)
         points = self.store.fetch(query, start * self.interval, span.last * self.interval)
+        self._density = max(self._density, len(points.times) // (span.last - start))
         owners: dict[Tie, Owned] = {}
         found = {}
         for feed in feeds:
@@ -195,9 +199,18 @@ class Cache:
         """In each interval, the first feed that has a value."""
         shelf, width = self.shelves[metric], len(self.roster.rows[per_of(metric)])
         merged: Block = {s: np.full((len(span), width), np.nan, np.float32) for s in shelf.stats}
+        slots, named = self.roster.rows["gpu"].slot, None  # by interval and slot
         for feed in self.feeds:
             if feed.metric == metric and feed in found:
                 taken = np.isnan(merged["mean"]) & ~np.isnan(found[feed]["mean"])
+                if feed.tie.gpu and feed.tie.job is not None:
+                    if named is None:
+                        named = np.zeros((len(span), len(self.roster)), bool)
+                    when, row = taken.nonzero()
+                    named[when, slots[row]] = True
+                elif feed.tie.gpu and named is not None:
+                    # Where the collector names a job's GPUs, no other is guessed by its index.
+                    taken &= ~named[:, slots]
                 for stat, values in merged.items():
                     np.copyto(values, found[feed][stat], where=taken)
                 if feed.tie.pooled:

@@ -101,7 +101,7 @@ def feeds_of(metrics: list[str], section: MetricsSection, only: Job | None = Non
     ]
     fields: dict[Query, dict[str, None]] = defaultdict(dict)
     for feed in feeds:
-        fields[feed.query] |= dict.fromkeys(filter(None, (*feed.series.field, feed.series.per)))
+        fields[feed.query] |= dict.fromkeys((*feed.series.field, *feed.series.per))
     return [replace(f, query=replace(f.query, fields=tuple(fields[f.query]))) for f in feeds]
 
 

@@ -33,7 +33,7 @@ def readings(feed: Feed, points: Points) -> Floats:
     series, fields = feed.series, feed.query.fields
     values: Floats = points.values[:, list(map(fields.index, series.field))].sum(axis=1)
     if series.per:
-        whole = points.values[:, fields.index(series.per)]
+        whole = points.values[:, list(map(fields.index, series.per))].sum(axis=1)
         values = values / np.where(whole > 0, whole, np.nan)
     return values
 
@@ -73,8 +73,8 @@ def block(
     values = (values[owned.point] * series.scale + series.offset) * series.factor
     if owned.weight is not None:
         values *= owned.weight
-    # Rounding can leave an idle node a hair below zero.
-    values = np.where((values >= -1e-6) & (values <= series.ceiling), np.abs(values), np.nan)
+    possible = (values >= series.min * series.factor) & (values <= series.ceiling)
+    values = np.where(possible, np.maximum(values, 0), np.nan)
     if series.unit == NODE_SHARE:
         values *= np.where(rows.host_cpus > 0, rows.host_cpus, np.nan)[owned.row]
     position = (points.times[owned.point] // span.interval).astype(np.intp) - span.first

@@ -26,6 +26,7 @@ def _name(cache: Cache, metric: str) -> str:
     """Differs whenever the saved numbers would mean something else."""
     section, shelf = cache.section, cache.shelves[metric]
     settings = [getattr(section, key) for key in sorted(_MEANING)]
+    settings += section.headers, section.params  # they can name another tenant
     meaning = (_FORMAT, settings, section.host_tag, section.gpu_tag, section.series[metric])
     totals = shelf.whole, sorted(shelf.stats)
     return hashlib.sha256(repr((metric, meaning, totals)).encode()).hexdigest()[:16]

@@ -23,5 +23,11 @@ series:
           match: {UUID: gpuuuid, GPU_I_ID: gpuiid}
     - {field: DCGM_FI_PROF_GR_ENGINE_ACTIVE, unit: ratio, slices: true, <<: *claimed}
   gpu.mem: {field: DCGM_FI_DEV_FB_USED, unit: MiB, slices: true, <<: *claimed}
+  gpu.mem_util:
+    field: DCGM_FI_DEV_FB_USED
+    per: [DCGM_FI_DEV_FB_USED, DCGM_FI_DEV_FB_FREE]
+    unit: ratio
+    slices: true
+    <<: *claimed
   gpu.power: {field: DCGM_FI_DEV_POWER_USAGE, unit: W, where: {GPU_I_ID: ""}, <<: *claimed}
   gpu.sm_active: {field: DCGM_FI_PROF_SM_ACTIVE, unit: ratio, slices: true, <<: *claimed}

@@ -3,7 +3,7 @@ source: prometheus
 interval: 30s
 lag: 1m
 host_tag: instance
-gpu_tag: [minor_number, uuid]  # MIG slices share their card's minor number
+gpu_tag: [minor_number, GPU_I_ID, uuid]  # MIG slices share their card's minor number
 series:
   cpu.cores:
     - field: cgroup_cpu_total_seconds

@@ -8,7 +8,11 @@ series:
     field: node_cpu_seconds_total
     unit: s
     counter: true
-    parts: [cpu, mode]
-    # With iowait, so that a job that waits for its disks is not called idle.
-    where: {mode: /^(user|nice|system|iowait)$/}
+    parts: cpu
+    # All but idle, so a job that waits for its disks is not called idle.
+    where: {mode: idle}
+    scale: -1
+    offset: 1
+    min: -0.5  # a scrape that comes late sees more idle time than has passed
+    max: 1  # more is a reboot
   mem.used: {field: [node_memory_AnonPages_bytes, node_memory_Shmem_bytes], unit: bytes}

@@ -1,13 +1,14 @@
 """A saved reply of the scheduler, read anew each cycle."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import chain
 
 from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.jobs import sacctjson
+from alerter.jobs import qstat, qstatjobs, sacctjson
 from alerter.jobs.slurmjson import Reader
 from alerter.jobs.stream import PIECE
 
@@ -17,11 +18,15 @@ class Source:
         assert section.path
         self.section, self.path = section, section.path
         self._reader = Reader(section)
+        self._qstat_reader = qstatjobs.Reader(section, None)
 
     def listing(self, now: float) -> list[Job]:
         try:
             pieces = self._pieces()
             first = next(pieces, b"")
+            if first.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
+                saved = min(self.path.stat().st_mtime, now)
+                return self._qstat_reader.read(qstat.parse(chain([first], pieces)), {}, saved)
             if re.search(rb'"allocation_nodes"\s*:', first[:20_000]):
                 return sacctjson.read(chain([first], pieces), self.section)
             return self._reader.read(chain([first], pieces))

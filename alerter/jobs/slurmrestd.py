@@ -1,0 +1,139 @@
+"""Slurm through slurmrestd, over TCP or a Unix socket."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from alerter.config.jobs import JobsSection
+from alerter.core.errors import Failure
+from alerter.core.job import Job
+from alerter.core.units import HOUR
+from alerter.jobs import gres, rest, sacctjson, slurm
+
+T = TypeVar("T")
+_VERSIONS = range(45, 36, -1)  # from Slurm 26.05 back to 21.08
+# Those that were seen to take 70_2 for one task. Another might read it as 70, the whole array.
+_KNOW_TASKS = (45,)
+_ACCOUNTING_TIMEOUT = 600
+
+
+class Hardware(msgspec.Struct):
+    name: str
+    cpus: int = 0
+    gres: str | None = None
+
+
+class _Reply(msgspec.Struct):
+    nodes: list[Hardware] = []
+    errors: list[dict[str, object]] = []
+
+
+class Remote(slurm.Source):
+    """A Slurm whose commands are not at hand, so that a server is asked for node sizes too."""
+
+    def _nodes(self) -> list[Hardware]:
+        raise NotImplementedError
+
+    def _ask_hardware(self, now: float) -> None:
+        if abs(now - self._asked) < HOUR:
+            return
+        self._asked = now
+        try:
+            nodes = self._nodes()
+        except Failure:
+            return
+        for node in nodes:
+            gpus = tuple(gpu for gpu in gres.gpus_of(node.gres or "") if gpu.kind != "share")
+            self._hardware[node.name] = node.cpus, gpus
+        self._completed = {}
+
+
+class Source(Remote):
+    def __init__(self, section: JobsSection) -> None:
+        super().__init__(section)
+        self._version = 0
+
+    def _read(self) -> list[Job]:
+        with self._explained():
+            # The last that worked comes first. After an upgrade it may be gone.
+            for version in sorted(_VERSIONS, key=lambda each: each != self._version):
+                try:
+                    jobs = self._reader.read(self._request("GET", f"/slurm/v0.0.{version}/jobs"))
+                except rest.Refused as refused:
+                    if refused.status != 404:
+                        raise
+                else:
+                    self._version = version
+                    return jobs
+            tried = f"v0.0.{_VERSIONS[-1]} to v0.0.{_VERSIONS[0]}"
+            raise Failure(f'it serves none of the API versions {tried}. Is "url" right?')
+
+    def _nodes(self) -> list[Hardware]:
+        return self._ask("GET", "slurm", "nodes", _decoded).nodes
+
+    def past(self, since: float, until: float, only: str = "") -> list[Job]:
+        path = f"jobs?start_time=uts{since:.0f}&end_time=uts{until:.0f}"
+        path = f"job/{quote(only, safe='')}" if only else path
+        read = partial(sacctjson.read, section=self.section)
+        jobs = self._ask("GET", "slurmdb", path, read, _ACCOUNTING_TIMEOUT)
+        self._ask_hardware(until)
+        return [self._complete(job) for job in jobs]
+
+    def cancel(self, job: Job) -> None:
+        shared = job.id == job.array  # one task's raw id is the whole array's
+        if shared and self._known_version() not in _KNOW_TASKS:
+            raise Failure(f"API v0.0.{self._version} might cancel the whole array with this task")
+        reply = self._ask("DELETE", "slurm", f"job/{job.label if shared else job.id}", _decoded)
+        if reply.errors:
+            raise Failure(f"Slurm reports an error: {reply.errors[0].get('error')}")
+
+    def _known_version(self) -> int:
+        if not self._version:
+            self._read()
+        return self._version
+
+    def _ask(
+        self,
+        method: str,
+        part: str,
+        path: str,
+        read: Callable[[Iterable[bytes]], T],
+        timeout: float = 0,
+    ) -> T:
+        version = self._known_version()
+        with self._explained():
+            return read(self._request(method, f"/{part}/v0.0.{version}/{path}", timeout))
+
+    def _token(self) -> str:
+        return self.section.token().removeprefix("SLURM_JWT=")  # as `scontrol token` prints it
+
+    def _request(self, method: str, path: str, timeout: float = 0) -> Iterator[bytes]:
+        headers = {}
+        if token := self._token():
+            headers["X-SLURM-USER-TOKEN"] = token
+            # Releases up to 22.05 want the name beside the token that holds it.
+            if user := self.section.username or rest.claims(token).sun:
+                headers["X-SLURM-USER-NAME"] = user
+        return rest.request(self.section, method, path, headers, timeout=timeout)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        token = self._token()
+        try:
+            yield
+        except Failure as failure:
+            why = str(failure)
+            if isinstance(failure, rest.Refused):
+                if expired := rest.expiry(token, self.section):
+                    why = f'{expired}. Renew it with "scontrol token lifespan=SECONDS"'
+                elif failure.status in (401, 511) or "uthentication" in why:
+                    why += ". The token was refused" if token else '. Set "token_file"'
+            raise Failure(f"slurmrestd {self.section.url}: {why}") from None
+
+
+def _decoded(pieces: Iterable[bytes]) -> _Reply:
+    return rest.decoded(pieces, _Reply)

@@ -1,0 +1,129 @@
+"""Slurm through the gateway of Slurm-web, which passes on some of slurmrestd's fields."""
+
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct, field
+
+from alerter.config.jobs import JobsSection
+from alerter.core.errors import Failure
+from alerter.core.job import Job
+from alerter.jobs import rest
+from alerter.jobs.slurmjson import Amount, amount
+from alerter.jobs.slurmrestd import Hardware, Remote
+
+T = TypeVar("T")
+Fields = dict[str, Any]
+_LIVE = ("RUNNING", "SUSPENDED", "STOPPED")
+
+
+class _Login(Struct):
+    token: str
+
+
+class _Times(Struct):
+    start: Amount = None
+    end: Amount = None
+    limit: Any = None
+
+
+class _Tres(Struct):
+    allocated: list[Fields] = []
+
+
+class _Detail(Struct):
+    """One job: mostly its accounting record."""
+
+    time: _Times
+    tres: _Tres = field(default_factory=_Tres)
+    nodes: str | None = None
+    name: str | None = None
+    group: str | None = None
+    batch_flag: bool = True
+    shared: Any = None
+
+
+class Source(Remote):
+    def __init__(self, section: JobsSection) -> None:
+        super().__init__(section)
+        self._session = ""  # the token that a login gave
+        self._details: dict[tuple[str, str], Fields] = {}
+
+    def _read(self) -> list[Job]:
+        try:
+            listed = {
+                (str(entry.get("job_id")), str(entry.get("nodes"))): entry
+                for entry in self._get("jobs", list[Fields])
+                if any(state in str(entry.get("job_state")) for state in _LIVE)
+            }
+            self._details = {run: known for run, known in self._details.items() if run in listed}
+            for run, entry in listed.items():
+                if "start_time" not in entry and not self._details.get(run):
+                    self._details[run] = self._detail(*run)
+            jobs = [self._details.get(run, {}) | entry for run, entry in listed.items()]
+            return self._reader.read([msgspec.json.encode({"jobs": jobs})])
+        except Failure as failure:
+            raise Failure(f"Slurm-web {self.section.url}: {failure}") from None
+
+    def _detail(self, job_id: str, nodes: str) -> Fields:
+        """What the list lacks, under slurmrestd's names. Nothing, if this run is not known yet."""
+        try:
+            found = self._get(f"job/{quote(job_id, safe='')}", _Detail)
+        except rest.Refused as refused:
+            if refused.status == 404:
+                return {}
+            raise
+        if not amount(found.time.start) or amount(found.time.end) or found.nodes != nodes:
+            return {}  # accounting lags, or gives another run with this id
+        memory = (each.get("count") for each in found.tres.allocated if each.get("type") == "mem")
+        return {
+            "start_time": amount(found.time.start),
+            "time_limit": found.time.limit or "unknown",
+            "tres_alloc_str": f"mem={next(memory, 0)}M",
+            "name": found.name,
+            "group_name": found.group,
+            "batch_flag": found.batch_flag,
+            "shared": found.shared,
+        }
+
+    def _nodes(self) -> list[Hardware]:
+        return self._get("nodes", list[Hardware])
+
+    def past(self, since: float, until: float, only: str = "") -> list[Job]:
+        return []
+
+    def cancel(self, job: Job) -> None:
+        raise Failure("Slurm-web has no way to cancel a job")
+
+    def _get(self, path: str, kind: type[T]) -> T:
+        section = self.section
+        given, old = section.token(), self._session
+        self._session = given or old or self._log_in()
+        headers = {"Authorization": f"Bearer {self._session}"}
+        where = f"/api/agents/{quote(section.cluster, safe='')}/{path}"
+        try:
+            return rest.decoded(rest.request(section, "GET", where, headers), kind)
+        except rest.Refused as refused:
+            if refused.status not in (401, 403):
+                raise
+            self._session = ""
+            if given:
+                raise Failure(rest.expiry(given, section) or str(refused)) from None
+            if not old:
+                raise Failure(f'{refused}. The user needs the action "view-jobs"') from None
+        return self._get(path, kind)  # the session has ended
+
+    def _log_in(self) -> str:
+        section = self.section
+        if section.username:
+            form = msgspec.json.encode({"user": section.username, "password": section.password()})
+            headers = {"Content-Type": "application/json"}
+            reply = rest.request(section, "POST", "/api/login", headers, form)
+        else:
+            reply = rest.request(section, "GET", "/api/anonymous", {})
+        try:
+            return rest.decoded(reply, _Login).token
+        except rest.Refused as refused:
+            advice = f'{"Check" if section.username else "Set"} "username" and "password_file"'
+            raise Failure(f"cannot log in: {refused}. {advice}") from None

@@ -20,7 +20,8 @@ _SAVE_EVERY = 15 * MINUTE
 
 
 class Cycle:
-    def __init__(self, config: Config, state: State, clock: Callable[[], float] = time.time):
+    def __init__(self, config: Config, state: State, clock: Callable[[], float] | None = None):
+        clock = clock or time.time
         self.config, self.policy, self.state, self.clock = config, config.policy, state, clock
         self.source = open_source(config.jobs)
         self.observer, self.memory = Observer(config), state.memory()

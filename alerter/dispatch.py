@@ -2,7 +2,10 @@
 
 import logging
 import time
+import traceback
+from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 
 from alerter.config.site import Config
 from alerter.core import cancel, outbox
@@ -10,6 +13,7 @@ from alerter.core.decide import Plan
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.memory import Cancel, Changes, Mail, Memory
+from alerter.core.outbox import Receipt
 from alerter.jobs import JobSource
 from alerter.mail.compose import Composer
 from alerter.mail.courier import Courier
@@ -18,6 +22,13 @@ from alerter.store.state import Snooze, State
 log = logging.getLogger(__name__)
 _DEFERRALS_IN_A_ROW = 5  # more than that is the relay asking us to slow down
 _LOOKS_AFTER_CANCEL = (0.2, 1, 3)  # seconds before each
+
+
+def unforeseen(error: Exception) -> str:
+    """One line for a bug report. The error's own words could hold a secret."""
+    frames = traceback.extract_tb(error.__traceback__)[-6:]
+    where = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return f"a bug in alerter: {type(error).__name__} at {where}"
 
 
 class Dispatch:
@@ -31,13 +42,23 @@ class Dispatch:
     ) -> None:
         self.config, self.policy, self.state, self.memory = config, config.policy, state, memory
         self.source, self.clock, self.composer = source, clock, Composer(config)
-        self._undelivered = ""
+        if config.templates:
+            self.composer.templates.compile_all()  # now, before anybody can edit them
+        self.in_flight = False  # a mail is with the relay, and its outcome is not stored yet
+        self._undelivered: str = state.note("undelivered") or ""
 
     def carry_out(
         self, plan: Plan, snoozes: list[Snooze], hurry: Callable[[], bool]
     ) -> dict[str, str]:
         """Returns what failed. `snoozes` are those that the plan knew of."""
-        self._commit(plan.changes)
+        try:
+            self._commit(plan.changes)
+        except Failure:
+            # Never asked for, so a job that ends meanwhile must not be called cancelled.
+            withdrawn = Changes(cancels={order.notice.job.key: None for order in plan.cancel})
+            self.memory.apply(withdrawn)
+            self.state.remember(withdrawn)
+            raise
         failures: dict[str, str] = {}
         words = self._cancel(plan.cancel, snoozes, failures)
         return failures | self._deliver(plan.send + words, hurry)
@@ -45,11 +66,11 @@ class Dispatch:
     def _commit(self, changes: Changes) -> None:
         self.memory.apply(changes)
         self.state.remember(changes)
-        self.state.commit()
         for event in changes.events:
             if event.what not in ("mailed", "refused", "recovered"):
                 about = " ".join(filter(None, (event.rule, event.detail)))
                 log.info("job %s: %s (%s)", event.job.partition("@")[0], event.what, about)
+        self.state.commit()
 
     def _cancel(
         self, orders: list[Cancel], snoozes: list[Snooze], failures: dict[str, str]
@@ -93,32 +114,48 @@ class Dispatch:
         return {job.key: job for job in self.source.listing(self.clock()) if job.end is None}
 
     def _deliver(self, mails: list[Mail], hurry: Callable[[], bool]) -> dict[str, str]:
+        problem = ""
         if mails:
             courier = Courier(self.config, self.composer)
             try:
-                self._undelivered = self._send(courier, mails, hurry)
+                problem = self._send(courier, mails, hurry)
             finally:
                 courier.outlet.close()
-        if not any(mail.tries for mail in self.memory.outbox.values()):
-            self._undelivered = ""
-        return {"mail": self._undelivered} if self._undelivered else {}
+        # The last cause stands while a mail waits out its back-off, also in the next process.
+        failed = any(mail.tries for mail in self.memory.outbox.values())
+        if (problem := (problem or self._undelivered) * failed) != self._undelivered:
+            self._undelivered = problem
+            self.state.take_note("undelivered", problem)
+        return {"mail": f"mail is waiting: {problem}"} if problem else {}
 
     def _send(self, courier: Courier, mails: list[Mail], hurry: Callable[[], bool]) -> str:
-        queue = sorted(mails, key=lambda mail: (mail.tries, mail.created))
+        queue = deque(sorted(mails, key=lambda mail: (mail.tries, mail.created)))
         problem, deferrals = "", 0
         while queue and not courier.failure and deferrals < _DEFERRALS_IN_A_ROW and not hurry():
-            # Stored before it is sent, which also shows that its outcome can be stored.
-            mail = outbox.attempt(queue.pop(0), self.clock())
-            self._commit(Changes(outbox={mail.id: mail}))
-            receipt = courier.deliver(mail, self.clock())
-            changes = outbox.settle(mail, receipt, self.policy, self.memory, self.clock())
-            self._commit(changes)
-            queue += (new for key, new in changes.outbox.items() if new and key != mail.id)
-            if receipt.accepted:
-                jobs = " ".join(dict.fromkeys(notice.job.label for notice in mail.notices))
-                log.info("mailed %s: %s %s", ", ".join(receipt.accepted), mail.kind, jobs[:200])
-            for who, why in receipt.refused.items():
-                log.warning("no mail for %s: %s", who, why)
+            self.in_flight = True
+            try:
+                receipt, sequels = self._try(courier, queue.popleft())
+            finally:
+                self.in_flight = False
+            queue += sequels
             deferrals = deferrals + 1 if receipt.deferred and not receipt.accepted else 0
             problem = next(iter(receipt.deferred.values()), problem)
-        return problem and f"mail is waiting: {problem}"
+        return problem
+
+    def _try(self, courier: Courier, mail: Mail) -> tuple[Receipt, list[Mail]]:
+        """Returns also the mails that its outcome calls for."""
+        # Stored before it is sent, which also shows that its outcome can be stored.
+        mail = outbox.attempt(mail, self.clock())
+        self._commit(Changes(outbox={mail.id: mail}))
+        try:
+            receipt = courier.deliver(mail, self.clock())
+        except Exception as error:  # one mail must not hold up the others
+            receipt = Receipt(deferred={mail.id: unforeseen(error)})
+        if receipt.accepted:
+            jobs = " ".join(dict.fromkeys(notice.job.label for notice in mail.notices))
+            log.info("mailed %s: %s %s", ", ".join(receipt.accepted), mail.kind, jobs[:200])
+        for who, why in receipt.refused.items():
+            log.warning("no mail for %s: %s", who, why)
+        changes = outbox.settle(mail, receipt, self.policy, self.memory, self.clock())
+        self._commit(changes)
+        return receipt, [new for key, new in changes.outbox.items() if new and key != mail.id]

@@ -8,9 +8,8 @@ from alerter.cli import options
 from alerter.config import load
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
-from alerter.cycle import Cycle
+from alerter.runner import Runner
 from alerter.store.database import locked
-from alerter.store.state import State
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +30,12 @@ def _config(path: Path) -> Config:
 def run(args: argparse.Namespace) -> int:
     path = load.find(args.config)
     config = _config(path)
-    with locked(config.state), State(config.state, config.cluster, write=True) as state:
+    with locked(config.state) as relock, Runner(config, relock) as runner:
         if args.once:
-            cycle = Cycle(config, state)
-            failures = cycle.run()
-            cycle.save()
+            failures = runner.turn()
+            runner.cycle.save()
             return options.report(failures)
         from alerter.daemon import Daemon
 
-        Daemon(path, lambda: _config(path), config, state).serve()
+        Daemon(path, lambda: _config(path), runner).serve()
     return 0

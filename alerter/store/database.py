@@ -4,8 +4,8 @@ everybody again."""
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -13,10 +13,17 @@ import msgspec
 from alerter.core.errors import Failure
 from alerter.store import schema
 
-_DAMAGED = (
-    "Restore it from a backup, or move it away to start empty, "
-    "which mails the owners of idle jobs again"
-)
+
+class Damaged(Failure):
+    def __init__(self, path: Path, error: Exception) -> None:
+        super().__init__(
+            f"the state {path} is damaged ({error}). Restore it from a backup, or move it away: "
+            "unless a running daemon still remembers, owners of idle jobs are then mailed again"
+        )
+
+
+class Taken(Failure):
+    """The state is another process's now, and what this one remembers is out of date."""
 
 
 @contextmanager
@@ -24,9 +31,11 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
+        if str(error).startswith("no such table"):  # it was emptied while we had it open
+            raise Damaged(path, error) from None
         raise Failure(f"cannot use the state {path}: {error}") from None
     except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeError) as error:
-        raise Failure(f"the state {path} is damaged ({error}). {_DAMAGED}") from None
+        raise Damaged(path, error) from None
     except OSError as error:
         raise Failure(f"cannot use the state {path}: {error.strerror}") from None
 
@@ -38,6 +47,9 @@ def connect(path: Path, *, write: bool) -> sqlite3.Connection:
             if not write:
                 return _empty(":memory:")
             _create(path)
+        # SQLite would open it, and fail at the first write. Its journal goes into the folder.
+        if write and not all(os.access(it, os.W_OK) for it in (path, path.resolve().parent)):
+            raise Failure(f"cannot use the state {path}: it or its folder is read-only")
         # Read-write even to read: that is how SQLite undoes what a killed writer left half done.
         database = sqlite3.connect(
             f"{path.resolve().as_uri()}?mode=rw", uri=True, timeout=30, check_same_thread=False
@@ -85,15 +97,37 @@ def _create(path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Held by whoever may send mail. The kernel lets go of it when the process ends."""
+def identity(path: Path) -> tuple[int, int] | None:
+    """Which file goes by that name now."""
     with explained(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = Path(f"{path.resolve()}.lock").open("a")  # noqa: SIM115
-    with file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Failure(f"another alerter is running: it holds the lock on {path}") from None
-        yield
+            stat = path.stat()
+        except FileNotFoundError:
+            return None
+    return stat.st_dev, stat.st_ino
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[Callable[[], None]]:
+    """Held by whoever may send mail. The kernel lets go of it when the process ends.
+
+    Yields a function that takes it again if its file was deleted, as by `rm alerter.db*`.
+    """
+    lock, held = Path(f"{path.resolve()}.lock"), None
+
+    def take() -> None:
+        nonlocal held
+        with explained(path):
+            if held and held == identity(lock):
+                return
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = files.enter_context(lock.open("a"))
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Taken(f"another alerter is running: it holds the lock on {path}") from None
+            held = identity(lock)
+
+    with ExitStack() as files:
+        take()
+        yield take

@@ -1,7 +1,7 @@
 # The benchmark's ten rules, and where the simulated cluster's samples lie.
 cluster: simulated
 timezone: UTC
-jobs: {source: slurm}
+jobs: {source: slurm, timeout: 10m}
 mail: {folder: mail, domain: example.edu}
 
 metrics:
@@ -10,6 +10,7 @@ metrics:
     database: simulated
     interval: 1m
     lag: 2m
+    timeout: 10m
     gpu_tag: gpu
     series:
       cpu.cores: {measurement: cpu, field: value, job_tag: job, unit: cores}

@@ -1,0 +1,127 @@
+"""Cycles against a real InfluxDB, in turn with the two baselines."""
+
+import random
+from unittest import mock
+
+import requests
+
+from alerter.explain import SHOWN, observe
+from alerter.metrics import influx
+from bench.cluster import DAY, HOUR, MEASUREMENTS, MINUTE, MONDAY, Cluster
+from bench.figures import Meter, Row, at_least, at_most, progress
+from bench.generated import GeneratedStore
+from bench.server import serving
+from bench.site import Site, configure
+
+_BEGIN = MONDAY + 6 * DAY + 15 * HOUR  # by then 8.8 times as many jobs have ended as run
+_CYCLES = 15  # the cache is saved in one of them
+_SAMPLE = 100  # jobs that the per-job baseline asks about after each cycle
+
+
+class _Recording(influx.Store):
+    def __init__(self, section):
+        super().__init__(section)
+        self.statements = []
+
+    def reply(self, statement):
+        self.statements.append(statement)
+        return super().reply(statement)
+
+    def floor(self):
+        """The queries since the last time, again, with the bytes thrown away."""
+        while self.statements:
+            for _ in super().reply(self.statements.pop()):
+                pass
+
+
+def _per_job(database, runs, now):
+    """As EDF's jobmetrics asks: a request for each job, and its JSON parsed."""
+    for run in runs:
+        statement = (
+            f"SELECT mean(value) FROM {', '.join(MEASUREMENTS)} WHERE job = '{run.id}' "
+            f"AND time > {now - 2 * HOUR}s AND time <= {now}s GROUP BY time(1m), host fill(0)"
+        )
+        form = {"db": database.name, "q": statement, "epoch": "ms"}
+        (result,) = requests.get(f"{database.url}/query", form, timeout=600).json()["results"]
+        if not result.get("series") and run.start < now - MINUTE:
+            raise RuntimeError(f"the baseline found nothing on job {run.id}: {result}")
+
+
+class _Rounds:
+    """Each round is a cycle, then its queries again for the floor, then some jobs one by one."""
+
+    def __init__(self, site, server, count, step):
+        self.count, observer, sample = count, site.cycle.observer, random.Random(4).sample
+        self.whole, self.fetch, self.floor, self.per_job = (Meter(server.pid) for _ in range(4))
+        self.passes = 0.0  # of the per-job baseline over all jobs
+        for _ in range(count):
+            server.load(site.now, site.now + step)
+            server.settle()
+            metered = self.fetch.around(observer.measure)
+            with mock.patch.object(observer, "measure", metered), self.whole.running():
+                site.turn(step)
+            with self.floor.running():
+                site.cache.store.floor()
+            if step == MINUTE:
+                runs = list(site.cluster.runs(site.now))
+                chosen = sample(runs, min(_SAMPLE, len(runs) // 10))
+                with self.per_job.running():
+                    _per_job(server.database, chosen, site.now)
+                self.passes += len(chosen) / len(runs)
+
+    def against_per_job(self, measure, ours, target):
+        ratio = (self.per_job.total / self.passes) / (ours.total / self.count)
+        detail = f"{ours.per(self.count)} against {self.per_job.per(self.passes)}"
+        return at_least(f"{measure}, against per job", ratio, target, detail)
+
+    def against_floor(self, measure):
+        detail = f"{self.fetch.per(self.count)} against {self.floor.per(self.count)}"
+        ratio = self.fetch.total / self.floor.total
+        return at_most(f"{measure}, against the floor", ratio, 1.35, detail)
+
+
+def _explain(site):
+    replies = []
+
+    class Watched(influx.Store):
+        def fetch(self, query, start, end):
+            replies.append(super().fetch(query, start, end))
+            return replies[-1]
+
+    jobs = [job for job in site.cycle.observer.roster if job.end is None]
+    job = min((job for job in jobs if job.gpus), key=lambda job: job.start)
+    with mock.patch.object(influx, "Store", Watched):
+        observe(site.cycle.config, job, jobs, site.now, SHOWN)
+    owners = [points.keys[series][1] for points in replies for series in points.series]
+    own = owners.count(job.id)
+    result, detail = f"{len(owners) - own} points of other jobs", f"{own:,} of its own"
+    return Row("`explain` fetches", result, "none", own == len(owners) > 0, detail)
+
+
+def rows(folder, size):
+    cluster = Cluster(size.jobs)
+    with serving(folder, cluster) as server:
+        config = configure(folder, server.database.url, server.database.name)
+        site = Site(config, cluster, _BEGIN)
+        progress("filling the cache with a generated day")
+        site.cache.store = GeneratedStore(cluster)
+        site.turn()
+        site.cache.store = _Recording(config.metrics[0])
+        server.load(_BEGIN - 10 * MINUTE, _BEGIN)
+        progress("backfilling two hours from InfluxDB")
+        backfill = _Rounds(site, server, 4, 30 * MINUTE)
+        progress("steady cycles")
+        steady = _Rounds(site, server, _CYCLES, MINUTE)
+        yield steady.against_per_job("A cycle's fetch", steady.fetch, 60)
+        yield steady.against_per_job("A whole steady cycle", steady.whole, 40)
+        yield steady.against_floor("A cycle's fetch")
+        yield backfill.against_floor("Backfill of 30 min")
+
+        progress("adding the week's finished jobs")
+        server.load(MONDAY, _BEGIN - HOUR, step=6 * HOUR)  # no job is shorter
+        server.settle(2)
+        finished = sum(run.end <= site.now for run in cluster.runs(MONDAY, site.now))
+        crowded = _Rounds(site, server, _CYCLES, MINUTE)
+        measure = f"A cycle's fetch with {finished:,} finished jobs in the shard"
+        yield crowded.against_per_job(measure, crowded.fetch, 25)
+        yield _explain(site)

@@ -1,0 +1,44 @@
+"""The product as a site would run it on the simulated cluster, with a clock that we turn."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from alerter.cli.options import config_at
+from alerter.cycle import Cycle
+from alerter.store.state import State
+
+_HERE = Path(__file__).parent
+
+
+def configure(folder, url="http://127.0.0.1:8086", database="simulated", more=""):
+    rules = (_HERE / "rules.yaml").read_text().replace("http://127.0.0.1:8086", url)
+    folder.mkdir(exist_ok=True)
+    (folder / "rules.yaml").write_text(rules.replace("base: simulated", f"base: {database}") + more)
+    return config_at(folder / "rules.yaml")
+
+
+class Site:
+    """Its `squeue` is a process of its own, whose time is the scheduler's and is not counted."""
+
+    def __init__(self, config, cluster, now):
+        self.cluster, self.now = cluster, now
+        self._squeue = config.state.parent / "squeue"
+        os.environ["PATH"] = f"{self._squeue.parent}{os.pathsep}{os.environ['PATH']}"
+        self.state = State(config.state, config.cluster, write=True)
+        self.cycle = Cycle(config, self.state, lambda: self.now)
+        (self.cache,) = self.cycle.observer.caches
+
+    def turn(self, seconds=0, pending=0):
+        """One cycle, that much later."""
+        self.now += seconds
+        words = [sys.executable, "-m", "bench.squeue", self.cluster.jobs, self.now, pending]
+        command = f"cd {shlex.quote(str(_HERE.parent))} && exec {shlex.join(map(str, words))}"
+        self._squeue.write_text(f"#!/bin/sh\n{command}\n")
+        self._squeue.chmod(0o755)
+        if failures := self.cycle.run():
+            raise RuntimeError(failures)
+        # A cycle that saw no data would be quick, and worth nothing.
+        if (counts := self.state.note("status")["jobs"])["unknown"] or not counts["ok"]:
+            raise RuntimeError(f"not every job was judged: {counts}")

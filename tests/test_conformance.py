@@ -1,0 +1,66 @@
+"""The same story through every preset, in the real store that it belongs to."""
+
+import pytest
+
+from alerter.config.metrics import preset
+from tests.support import exporters, scene, writers
+from tests.support.prometheus import PrometheusServer, VictoriaServer
+
+START = scene.recent_start()
+
+# The preset, the collector, and what it tells apart: of CPUs, and of GPUs.
+IN_INFLUX = [
+    ("telegraf", writers.telegraf_nvidia, "node", "card"),
+    ("telegraf", writers.telegraf_amd, "node", "card"),
+    ("telegraf", writers.telegraf_cgroup_v1, "job", "card"),
+    ("telegraf", writers.telegraf_cgroup_v2, "job", "card"),
+    ("telegraf", writers.telegraf_sluid, "job", "card"),
+    ("slurm-profile", writers.slurm_profile, "job", None),
+    ("slurm-profile", writers.slurm_profile_unsigned, "job", None),
+    ("slurm-profile", writers.slurm_profile_grouped, "job", None),
+    ("slurmutil", writers.slurmutil, "job", None),
+    ("clustercockpit", writers.clustercockpit, "node", "card"),
+    ("jobmetrics", writers.jobmetrics, "job", "node"),
+]
+IN_PROMETHEUS = [
+    ("jobstats", exporters.jobstats, "job", "card"),
+    ("jobstats", exporters.jobstats_sluid, "job", "card"),
+    ("jobstats", exporters.jobstats_old, "job", "card"),
+    ("jobstats", exporters.jobstats_no_prolog, "job", "card"),
+    ("dcgm", exporters.dcgm, None, "card"),
+    ("dcgm", exporters.dcgm_hpc_job, None, "card"),
+    ("ceems", exporters.ceems, "job", "card"),
+    ("node-exporter", exporters.node_exporter, "node", None),
+]
+
+
+def through(cases):
+    names = [collector.__name__ for _, collector, *_ in cases]
+    return pytest.mark.parametrize(("name", "collector", "cpu", "gpu"), cases, ids=names)
+
+
+@pytest.fixture(scope="module", params=[PrometheusServer, VictoriaServer])
+def server(request, tmp_path_factory):
+    with request.param(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+def conforms(site, store, fill, name, collector, cpu, gpu):
+    metrics = list(preset(name)["series"])
+    site.list(*scene.listing(START))
+    site.configure(metrics=store.source(name), rules=scene.rules(metrics))
+    (section,) = site.config.metrics
+    fill(store, collector, START, int(section.interval))
+
+    found = scene.found(site.dry_run(int(START + scene.LENGTH + section.lag)))
+    assert found == scene.expected(metrics, cpu, gpu)
+
+
+@through(IN_INFLUX)
+def test_influx(site, influx, name, collector, cpu, gpu):
+    conforms(site, influx, writers.fill, name, collector, cpu, gpu)
+
+
+@through(IN_PROMETHEUS)
+def test_prometheus(site, server, name, collector, cpu, gpu):
+    conforms(site, server.cluster(), exporters.fill, name, collector, cpu, gpu)

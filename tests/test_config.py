@@ -59,6 +59,12 @@ def check(site, text):
         ("{account: 007, user: no}", "{reason: x}", "9:5: this entry selects every job"),
         ("user: no", "user: ", "9:28: expected one value here, not nothing"),
         ("user: no", "name: *jupyter*", "9:34: not valid YAML: found undefined alias"),
+        (
+            "repeat: 1:30:00",
+            "repeat:\xa01h",
+            "9:5: not valid YAML: could not find expected ':'. This line or the one above has a "
+            "non-breaking space",
+        ),
         ("source: slurm", "source: slrum", '1:16: unknown value "slrum". Did you mean "slurm"?'),
         (
             "folder: mail",

@@ -109,6 +109,8 @@ class Document:
             if "depth" in text:
                 text = f"nested more than {MOST_DEPTH} deep"
             hint = next((hint for sign, hint in _HINTS.items() if sign in text), "")
+            if b"\xc2\xa0" in b"".join(content.split(b"\n")[max(mark.line - 1, 0) : mark.line + 1]):
+                hint = "This line or the one above has a non-breaking space: type a plain one."
             message = f"not valid YAML: {text}. {hint}".strip()
             raise Invalid([Problem(self.path, mark.line + 1, mark.column + 1, message)]) from None
         return root

@@ -12,6 +12,7 @@ from pydantic import PlainValidator, ValidationInfo, field_validator, model_vali
 from alerter.config.document import Document
 from alerter.config.fields import (
     Filled,
+    Flag,
     Many,
     Misplaced,
     Period,
@@ -74,6 +75,7 @@ class MetricsSection(TokenLogin):
     preset: Annotated[str, choice(*PRESETS)] = ""
     interval: Period = 60
     lag: Annotated[float, PlainValidator(_lag)] = 120
+    polls_processes: Flag = False  # so it misses those that live between two samples
     host_tag: Annotated[Many[Text], Filled] = ["host"]  # the first that a series has
     gpu_tag: Many[Text] = []
     hosts: dict[str, Text] = {}  # the scheduler's name, by the collector's

@@ -3,6 +3,7 @@
 source: influx
 interval: 30s
 lag: 40 intervals  # each step sends on its own, when about 33 samples have filled its buffer
+polls_processes: true  # with jobacct_gather/linux
 series:
   cpu.cores:
     - measurement: CPUUtilization

@@ -2,6 +2,7 @@
 source: influx
 interval: 2m
 lag: 5m  # it writes in batches, two minutes apart
+polls_processes: true
 host_tag: hostname
 series:
   cpu.cores:

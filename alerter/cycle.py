@@ -11,6 +11,7 @@ from alerter.core.tally import count_jobs
 from alerter.core.units import MINUTE
 from alerter.core.view import View
 from alerter.dispatch import Dispatch
+from alerter.history.feed import Feed
 from alerter.jobs import open_source
 from alerter.observer import Observer
 from alerter.store import history
@@ -32,6 +33,7 @@ class Cycle:
         self.observer.add(versions[-1][1] for versions in runs.values())
         self._restored = False
         self.dispatch = Dispatch(config, state, self.memory, self.source, clock)
+        self.feed = Feed(config, state)
         self.latest: tuple[View, Plan, float] | None = None
 
     def run(self, hurry: Callable[[], bool] = lambda: False) -> dict[str, str]:
@@ -39,6 +41,7 @@ class Cycle:
         self.state.commit()  # nothing new is decided while the last plan is not on disk
         now = self.clock()
         view = self._look(now)
+        self.feed.turn(now)
         plan = decide(self.policy, view, self.memory, now)
         self.latest = view, plan, now
         if "swept" in plan.changes.marks:

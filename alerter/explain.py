@@ -9,11 +9,13 @@ from alerter.core.decide import decide
 from alerter.core.errors import Failure, Refusal
 from alerter.core.job import Job
 from alerter.core.memory import Event
+from alerter.core.summary import Summary
 from alerter.core.text import plain
 from alerter.jobs import open_source
 from alerter.observer import Observer
 from alerter.past import find
 from alerter.preview import Preview
+from alerter.store import history
 from alerter.store.state import State
 
 SHOWN = 2 * units.HOUR
@@ -25,15 +27,26 @@ class Explanation:
     ended: bool  # if so, it is judged as at its last moment
     preview: Preview
     events: list[Event]
+    summary: Summary | None  # its row of the history
 
     @property
     def slot(self) -> int:
         return self.preview.view.roster.slots[self.job.key]
 
 
-def explain(config: Config, name: str, at: float, now: float) -> Explanation:
+@dataclass(frozen=True)
+class Remembered:
+    """A job of which only the history knows."""
+
+    summary: Summary
+    events: list[Event]
+
+
+def explain(config: Config, name: str, at: float, now: float) -> Explanation | Remembered:
     with State(config.state, config.cluster) as state:
         past, key = find(open_source(config.jobs), state, name, at, now)
+        if not key and (summary := history.named(state, name, at)):
+            return Remembered(summary, history.events_of(state, summary))
         if not key and past.error:
             raise Failure(past.error)
         if not key:
@@ -49,8 +62,9 @@ def explain(config: Config, name: str, at: float, now: float) -> Explanation:
         view = observer.view(state, moment, "" if ended else past.error)
         memory = state.memory()
         events = [event for event in state.events(key) if event.at <= at]
+        summary = history.run_of(state, key) if ended else None
     plan = decide(config.policy, view, memory, moment)
-    return Explanation(job, ended, Preview(moment, view, memory, plan), events)
+    return Explanation(job, ended, Preview(moment, view, memory, plan), events, summary)
 
 
 def observe(config: Config, job: Job, others: list[Job], at: float, shown: float) -> Observer:

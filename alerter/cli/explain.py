@@ -3,19 +3,21 @@
 import argparse
 import time
 from dataclasses import asdict
+from datetime import tzinfo
 from typing import Any
 
-from alerter.cli import options
+from alerter.cli import ended, options
 from alerter.cli.output import print_json, say, table
 from alerter.config.site import Config
 from alerter.core.evidence import figure, levels
+from alerter.core.memory import Event
 from alerter.core.outlook import outlook
 from alerter.core.reason import Detail, Reasons
 from alerter.core.records import iso, job_record, known
 from alerter.core.units import show, span
 from alerter.core.use import Use, use_of
 from alerter.core.verdict import NAMES, NONE
-from alerter.explain import SHOWN, Explanation, explain
+from alerter.explain import SHOWN, Explanation, Remembered, explain
 from alerter.mail.entry import full_time, holds, sparkline
 
 _BARS = 40
@@ -31,6 +33,8 @@ def run(args: argparse.Namespace) -> int:
     config, now = options.config_of(args), time.time()
     at = options.time_of(args.at, "--at", now, config.timezone)
     found = explain(config, args.job.strip(), at, now)
+    if isinstance(found, Remembered):
+        return _remember(found, args.json, config.timezone)
     uses = use_of(found.preview.view, found.slot, SHOWN)
     result = _result(found, uses, config)
     if args.json:
@@ -38,6 +42,17 @@ def run(args: argparse.Namespace) -> int:
     else:
         _show(found, uses, result, config)
     return options.report(found.preview.view.failures)
+
+
+def _remember(found: Remembered, as_json: bool, zone: tzinfo) -> int:
+    if as_json:
+        totals = {"totals": ended.totals(found.summary)}
+        print_json(ended.result(found.summary, zone) | totals | _events(found.events, zone))
+    else:
+        ended.show_heading(found.summary, zone)
+        ended.show_totals(found.summary)
+        _show_events(found.events, zone)
+    return 0
 
 
 def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, Any]:
@@ -60,17 +75,6 @@ def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, An
         for name, judgement in plan.judgements.items()
         if judgement.verdicts[slot] != NONE
     ]  # fmt: skip
-    events = [
-        {
-            "at": iso(event.at, zone),
-            "rule": event.rule,
-            "step": event.step + 1,
-            "what": event.what,
-            "detail": event.detail,
-            "reason": event.reason,
-        }
-        for event in found.events
-    ]
     return {
         "at": iso(preview.at, zone),
         "job": job_record(job, zone),
@@ -85,9 +89,25 @@ def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, An
             for use in uses
         ],
         "verdicts": verdicts,
-        "notices": [event for event in events if event["what"] not in ("recovered", "snoozed")],
-        "events": events,
+        "totals": found.summary and ended.totals(found.summary),
+        **_events(found.events, zone),
     }
+
+
+def _events(events: list[Event], zone: tzinfo) -> dict[str, Any]:
+    records = [
+        {
+            "at": iso(event.at, zone),
+            "rule": event.rule,
+            "step": event.step + 1,
+            "what": event.what,
+            "detail": event.detail,
+            "reason": event.reason,
+        }
+        for event in events
+    ]
+    notices = [record for record in records if record["what"] not in ("recovered", "snoozed")]
+    return {"notices": notices, "events": records}
 
 
 def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: Config) -> None:
@@ -105,6 +125,8 @@ def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: C
             map(_row, uses),
             "  ",
         )
+    if found.summary:
+        ended.show_totals(found.summary)
     for verdict in result["verdicts"]:
         exempt = f" ({verdict['reason']})" if verdict["verdict"] == "exempt" else ""
         say("", f"{verdict['rule']}: {verdict['verdict']}{exempt}")
@@ -117,8 +139,12 @@ def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: C
             gpuless = rule.when.needs_gpu and not any(node.gpus for node in job.nodes)
             why = "the job has no GPU" if gpuless else 'the job is outside its "match"'
             say("", f"{name}: does not apply, as {why}")
-    say("", "So far:" if found.events else "No notice so far.")
-    for event in found.events:
+    _show_events(found.events, zone)
+
+
+def _show_events(events: list[Event], zone: tzinfo) -> None:
+    say("", "So far:" if events else "No notice so far.")
+    for event in events:
         words = filter(None, (event.rule and f"{event.rule}:", event.what, event.detail))
         say(f"  {full_time(event.at, zone)}  {' '.join(words)}")
         if event.reason:

@@ -48,6 +48,7 @@ class Summary(Struct, gc=False):
     hosts: str = ""  # a host list
     gpu_model: str = ""  # several are parted by commas
     interactive: int = 0
+    failed: int = 0  # or was cancelled, so that its use says nothing of its needs
     cpu_peak: float = 0  # cores; accounting knows none of these three
     mem_mean: float = 0
     gpu_peak: float = 0  # percent, of its busiest GPU

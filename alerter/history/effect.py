@@ -45,7 +45,7 @@ def add_effects(
     ):
         told[key].append((rule, what))
     for key, rules in told.items():
-        events, job = state.events(key), _summary(state, key)
+        events, job = state.events(key), history.run_of(state, key)
         for rule, what in rules:
             shadow = what == "shadow"
             effect = effects.setdefault((rule, shadow), Effect(rule, shadow))
@@ -58,13 +58,6 @@ def add_effects(
                 effect.freed_cpu_hours_at_most += job.cpus * left
                 effect.freed_gpu_hours_at_most += job.gpus * left
                 effect.freed_without_limit += not job.time_limit
-
-
-def _summary(state: State, key: str) -> Summary | None:
-    job_id, _, start = key.rpartition("@")
-    runs = history.runs_of(state, job_id)
-    near = (run for run in runs if abs(run.start - int(start)) <= history.SKEW)
-    return max(near, key=lambda run: run.end, default=None)
 
 
 def _outcome(rule: str, mails: list[float], events: list[Event], job: Summary | None) -> str:

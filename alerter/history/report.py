@@ -21,7 +21,7 @@ from alerter.store.state import State
 
 GROUPS = ("user", "account", "partition", "cluster")
 RESOURCES = {"cpu": "cpu_hours", "gpu": "gpu_hours", "mem": "mem_gb_hours"}
-_FOR_EVER = 2**40
+FOR_EVER = 2**40
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,7 @@ class Report:
             f"{group}s": [{group: name} | fields(each) for name, each in self.ranked(group)[:top]]
             for group in self.groups
         }
-        rules = [
-            {name: round(it, 4) if isinstance(it, float) else it for name, it in effect.items()}
-            for effect in map(asdict, self.effects)
-        ]
+        rules = list(map(effect_fields, self.effects))
         return {"total": fields(self.total), **groups, "rules": rules}
 
 
@@ -65,10 +62,15 @@ def fields(totals: Totals) -> dict[str, float | None]:
     return found
 
 
+def effect_fields(effect: Effect) -> dict[str, Any]:
+    items = asdict(effect).items()
+    return {name: round(it, 6) if isinstance(it, float) else it for name, it in items}
+
+
 def report(
     states: Iterable[State],
     since: float = 0,
-    until: float = _FOR_EVER,
+    until: float = FOR_EVER,
     by: Sequence[str] = GROUPS,
 ) -> Report:
     """Asking for fewer groups is quicker."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
+from alerter.core.memory import Event
 from alerter.core.summary import Summary
 from alerter.core.totals import Totals
 from alerter.store.state import State
@@ -17,7 +18,7 @@ from alerter.store.state import State
 SKEW = 60  # seconds by which a scheduler's listing and its accounting may differ on a start
 _COLUMNS = ", ".join(f'"{name}"' for name in Summary.__struct_fields__)
 _TEXTS = "user account partition label name group qos reservation hosts gpu_model"
-_AMOUNTS = "cpus cores mem gpus time_limit interactive"
+_AMOUNTS = "cpus cores mem gpus time_limit interactive failed"
 
 
 class Subtask(NamedTuple):
@@ -57,12 +58,22 @@ def _upsert(accounted: bool) -> str:
     return (
         f"INSERT INTO history ({_COLUMNS}, cluster, accounted) "
         f"VALUES ({'?, ' * len(Summary.__struct_fields__)} ?, {accounted:d}) "
-        f"ON CONFLICT (cluster, id, start) DO UPDATE SET {changes}"
+        f"ON CONFLICT (cluster, start, id) DO UPDATE SET {changes}"
     )
 
 
 _WATCHED, _ACCOUNTED = _upsert(False), _upsert(True)
-_SAME_RUN = f"cluster=?1 AND id=?2 AND abs(start - ?3) <= {SKEW} AND start <= ?4 AND end >= ?3"
+_SAME_RUN = (
+    f"cluster=?1 AND id=?2 AND start BETWEEN ?3 - {SKEW} AND min(?3 + {SKEW}, ?4) AND end >= ?3"
+)
+# Rows lie in the order of their starts. The longest run says how far back a period can reach.
+_LONGEST = "(SELECT CAST(value AS REAL) FROM notes WHERE cluster=?1 AND key='longest run')"
+
+
+def _note_longest(database: sqlite3.Connection, cluster: str, jobs: Sequence[Summary]) -> None:
+    longest = max((job.end - job.start for job in jobs), default=0) + SKEW
+    sql = f"REPLACE INTO notes VALUES (?1, 'longest run', max(?2, coalesce({_LONGEST}, 0)))"
+    database.execute(sql, (cluster, longest))
 
 
 def add_watched(state: State, jobs: Sequence[Summary]) -> None:
@@ -70,6 +81,7 @@ def add_watched(state: State, jobs: Sequence[Summary]) -> None:
     sql = f"SELECT start FROM history WHERE {_SAME_RUN} AND accounted ORDER BY abs(start - ?3)"
     with state.transaction() as database:
         database.execute("BEGIN IMMEDIATE")
+        _note_longest(database, state.cluster, jobs)
         for job in jobs:
             known = database.execute(sql, (state.cluster, job.id, job.start, job.end)).fetchone()
             row = astuple(replace(job, start=known[0]) if known else job)
@@ -81,15 +93,16 @@ def add_accounted(state: State, jobs: Sequence[Summary], subtasks: Sequence[Subt
     cluster = (state.cluster,)
     with state.transaction() as database:
         database.execute("BEGIN IMMEDIATE")
+        _note_longest(database, state.cluster, jobs)
         _add_subtasks(database, state.cluster, subtasks)
         if database.execute("SELECT 1 FROM subtasks WHERE cluster=?", cluster).fetchone():
             jobs = [_with_subtasks(database, state.cluster, job) for job in jobs]
-        watched = "SELECT 1 FROM history WHERE cluster=? AND NOT accounted AND end >= ? LIMIT 1"
-        earliest = min((job.start for job in jobs), default=0)
-        if database.execute(watched, (*cluster, earliest)).fetchone():
+        watched = "history INDEXED BY history_unaccounted"
+        sql = f"SELECT 1 FROM {watched} WHERE cluster=? AND NOT accounted"
+        if database.execute(sql, cluster).fetchone():
             database.executemany(
-                f"UPDATE OR IGNORE history SET start=?3, accounted=1 WHERE {_SAME_RUN} "
-                "AND NOT +accounted",
+                f"UPDATE OR IGNORE {watched} SET start=?3, accounted=1 WHERE {_SAME_RUN} "
+                "AND NOT accounted",
                 [(*cluster, job.id, job.start, job.end) for job in jobs],
             )
         database.executemany(_ACCOUNTED, [astuple(job) + cluster for job in jobs])
@@ -101,7 +114,8 @@ def _add_subtasks(database: sqlite3.Connection, cluster: str, subtasks: Iterable
         if database.execute("INSERT OR IGNORE INTO subtasks VALUES (?,?,?,?,?,?)", values).rowcount:
             database.execute(  # for one that is written after its job
                 "UPDATE history SET cpu_used = cpu_used + ?5, mem_peak = mem_peak + ?6 WHERE "
-                f"cluster=?1 AND id=?2 AND accounted AND ?3 BETWEEN start - {SKEW} AND end",
+                f"cluster=?1 AND id=?2 AND accounted AND end >= ?3 AND "
+                f"start BETWEEN ?3 - {_LONGEST} AND ?3 + {SKEW}",
                 values,
             )
 
@@ -116,7 +130,8 @@ def _with_subtasks(database: sqlite3.Connection, cluster: str, job: Summary) -> 
 
 
 def forget(state: State, before: float) -> None:
-    for table, column in ("history", "end"), ("subtasks", "start"), ("events", "at"):
+    state.queue("DELETE FROM history WHERE cluster=?1 AND start < ?2 AND end < ?2", [(before,)])
+    for table, column in ("subtasks", "start"), ("events", "at"):
         state.queue(f"DELETE FROM {table} WHERE cluster=? AND {column} < ?", [(before,)])
 
 
@@ -136,21 +151,33 @@ def clusters(state: State) -> list[str]:
 
 
 def ended(state: State, since: float, until: float) -> Iterator[Summary]:
-    return _where(state, "end > ? AND end <= ?", since, until)
+    where = f"start BETWEEN ?2 - {_LONGEST} AND ?3 AND end > ?2 AND end <= ?3"
+    return _where(state, where, since, until)
 
 
-def runs_of(state: State, job_id: str) -> list[Summary]:
-    return list(_where(state, "id=? ORDER BY start", job_id))
+def run_of(state: State, key: str) -> Summary | None:
+    """By `Job.key`."""
+    job_id, _, start = key.rpartition("@")
+    where = f"id=?2 AND start BETWEEN ?3 - {SKEW} AND ?3 + {SKEW} ORDER BY abs(start - ?3)"
+    return next(iter(list(_where(state, where, job_id, int(start)))), None)
 
 
 def named(state: State, name: str, at: float) -> Summary | None:
     """The last run that had ended by then, by raw id or by label."""
-    jobs = runs_of(state, name) or (_where(state, "label=?", name) if name else [])
-    return max((job for job in jobs if job.end <= at), key=lambda job: job.start, default=None)
+    where = "?2 IN (id, label) AND end <= ?3 ORDER BY start DESC LIMIT 1"
+    return next(iter(list(_where(state, where, name, at))), None) if name else None
+
+
+def events_of(state: State, job: Summary) -> list[Event]:
+    """They are kept under the start that the listing gave."""
+    keys = (f"{job.id}@{job.start + skew}" for skew in (-SKEW, SKEW))
+    sql = "SELECT DISTINCT job FROM events WHERE cluster=? AND job BETWEEN ? AND ?"
+    events = (event for (key,) in state.select(sql, *keys) for event in state.events(key))
+    return [event for event in events if job.start <= event.at <= job.end + SKEW]
 
 
 def _where(state: State, where: str, *values: object) -> Iterator[Summary]:
-    sql = f"SELECT {_COLUMNS} FROM history WHERE cluster=? AND {where}"
+    sql = f"SELECT {_COLUMNS} FROM history WHERE cluster=?1 AND {where}"
     return (Summary(*row) for row in state.stream(sql, *values))
 
 
@@ -179,7 +206,8 @@ def totals(
     keys, sums = ", ".join(by), ", ".join(f"total({each})" for each in _SUMS)
     sql = (
         f"SELECT {keys}, {part} AS part, count(*), {sums} FROM history "
-        f"WHERE cluster=?1 AND start < ?3 AND (end > ?2 OR start >= ?2) GROUP BY {keys}, part"
+        f"WHERE cluster=?1 AND start >= ?2 - {_LONGEST} AND start < ?3 "
+        f"AND (end > ?2 OR start >= ?2) GROUP BY {keys}, part"
     )
     for row in state.select(sql, since, until):
         share, jobs, *seconds = row[len(by) :]

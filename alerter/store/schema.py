@@ -32,10 +32,10 @@ MIGRATIONS = [
         cpu_used REAL, cpu_measured REAL, mem_peak REAL, mem_measured REAL,
         gpu_used REAL, gpu_measured REAL, gpu_zero REAL, time_limit REAL,
         label TEXT, name TEXT, "group" TEXT, qos TEXT, reservation TEXT, hosts TEXT,
-        gpu_model TEXT, interactive INTEGER, cpu_peak REAL, mem_mean REAL, gpu_peak REAL,
-        accounted INTEGER, PRIMARY KEY (cluster, id, start)
+        gpu_model TEXT, interactive INTEGER, failed INTEGER, cpu_peak REAL, mem_mean REAL,
+        gpu_peak REAL, accounted INTEGER, PRIMARY KEY (cluster, start, id)
     ) WITHOUT ROWID;
-    CREATE INDEX history_unaccounted ON history (cluster, end) WHERE NOT accounted;
+    CREATE INDEX history_unaccounted ON history (cluster, id) WHERE NOT accounted;
     CREATE TABLE subtasks (
         cluster TEXT, id TEXT, start INTEGER, name TEXT, cpu_used REAL, mem_peak REAL,
         PRIMARY KEY (cluster, id, start, name)

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.influx import InfluxServer
+from tests.support.rig import Rig
 from tests.support.servers import need
 from tests.support.site import Site
 from tests.support.slurm import slurm_lab
@@ -44,6 +45,12 @@ def site(tmp_path):
 @pytest.fixture
 def story(site, relay, monkeypatch):
     return Story(site, relay, monkeypatch)
+
+
+@pytest.fixture
+def rig(site, influx_server, monkeypatch):
+    with Rig(site, influx_server, monkeypatch) as made:
+        yield made
 
 
 @pytest.fixture(scope="module")

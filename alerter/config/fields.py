@@ -2,6 +2,7 @@
 
 import os
 import re
+from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, tzinfo
@@ -179,7 +180,7 @@ def path_of(value: Any, info: ValidationInfo) -> Path:
     return context_of(info).folder / os.path.expanduser(text)  # noqa: PTH111  (never raises)
 
 
-def secret(file: Path | None, variable: str) -> str:
+def secret(file: Path | None, variable: str, username: str = "") -> str:
     """Read at each use, so that a new password or token needs no restart."""
     if file:
         try:
@@ -193,6 +194,8 @@ def secret(file: Path | None, variable: str) -> str:
         value = os.environ.get(variable, "").strip()
     if not value.isprintable():
         raise Failure(f"the secret in {file or variable} must be one line")
+    if value:  # also as HTTP's basic login carries it
+        Failure.secrets |= {value, b64encode(f"{username}:{value}".encode()).decode()}
     return value
 
 
@@ -228,7 +231,7 @@ class Login(Section):
     timeout: Period = 30
 
     def password(self) -> str:
-        return secret(self.password_file, self.password_env)
+        return secret(self.password_file, self.password_env, self.username)
 
 
 class TokenLogin(Login):
@@ -236,4 +239,4 @@ class TokenLogin(Login):
     token_env: Text = ""
 
     def token(self) -> str:
-        return secret(self.token_file, self.token_env)
+        return secret(self.token_file, self.token_env, self.username)

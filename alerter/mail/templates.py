@@ -48,7 +48,7 @@ class Templates:
 
     def compile_all(self) -> list[Problem]:
         problems = []
-        for name in self.environment.list_templates(extensions=["txt", "html"]):
+        for name in self.environment.list_templates(extensions=["txt", "html", "j2"]):
             try:
                 self.environment.get_template(name)
             except (TemplateSyntaxError, UnicodeDecodeError) as error:

@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
         if args.once:
             failures = runner.turn()
             runner.cycle.save()
+            runner.cycle.feed.wait()
             return options.report(failures)
         from alerter.daemon import Daemon
 

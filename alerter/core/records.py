@@ -1,14 +1,16 @@
 """Jobs and times as the commands and the web site give them in JSON. These fields are public."""
 
 import math
+from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from typing import Any
 
 from alerter.core.job import Job
-from alerter.core.use import current
+from alerter.core.roster import Floats
+from alerter.core.use import GAUGES, current
 from alerter.core.view import View
 
-_USE = {"cpu_cores": "cpu.cores", "mem_bytes": "mem.used", "gpu_percent": "gpu.util"}
+_USE = ("cpu_cores", "mem_bytes", "gpu_percent")
 
 
 def iso(time: float, zone: tzinfo) -> str:
@@ -48,12 +50,18 @@ def job_record(job: Job, zone: tzinfo) -> dict[str, Any]:
 
 def running_records(view: View, now: float, zone: tzinfo) -> list[dict[str, Any]]:
     """Every running job, with its latest use."""
-    roster = view.roster
-    use = {field: current(view, metric).tolist() for field, metric in _USE.items()}
-    slots = [
-        slot for slot in roster.running(now).nonzero()[0].tolist() if not roster[slot].suspended
-    ]
+    slots = view.roster.running(now).nonzero()[0].tolist()
+    use = {name: current(view, name) for name in GAUGES}
+    return listed_records({slot: view.roster[slot] for slot in slots}, use, zone)
+
+
+def listed_records(
+    jobs: Mapping[int, Job], use: Mapping[str, Floats], zone: tzinfo
+) -> list[dict[str, Any]]:
+    """The jobs are keyed by their place in each gauge's array."""
+    figures = {field: use[name].tolist() for field, name in zip(_USE, GAUGES, strict=True)}
     return [
-        job_record(roster[slot], zone) | {"use": {f: known(v[slot]) for f, v in use.items()}}
-        for slot in sorted(slots, key=lambda slot: roster[slot].order)
+        job_record(job, zone) | {"use": {f: known(v[place]) for f, v in figures.items()}}
+        for place, job in sorted(jobs.items(), key=lambda item: item[1].order)
+        if not job.suspended
     ]

@@ -7,8 +7,15 @@ import numpy as np
 from alerter.core.evidence import mean_of, peak_of
 from alerter.core.job import Gpu, Node
 from alerter.core.metric import CONTEXT, METRICS, Metric
-from alerter.core.roster import Floats
+from alerter.core.roster import Floats, Roster
 from alerter.core.view import View
+
+GAUGES = ("cpu.cores", "mem.used", "gpu.util")  # what a glance at a job shows
+
+
+def held_of(metric: Metric, node: Node) -> float | None:
+    """What full use would read."""
+    return {"cpu.cores": node.cores, "mem.used": node.mem, "gpu.util": 100}.get(metric.name) or None
 
 
 @dataclass(frozen=True)
@@ -22,9 +29,7 @@ class Use:
 
     @property
     def held(self) -> float | None:
-        """What full use would read."""
-        amounts = {"cpu.cores": self.node.cores, "mem.used": self.node.mem, "gpu.util": 100}
-        return amounts.get(self.metric.name) or None
+        return held_of(self.metric, self.node)
 
     @property
     def mean(self) -> float:
@@ -55,14 +60,24 @@ def use_of(view: View, slot: int, window: float) -> list[Use]:
     return found
 
 
-def current(view: View, name: str) -> Floats:
-    """By slot: the latest figure for each job as a whole, or NaN unless all its parts have one."""
-    metric, roster = METRICS[name], view.roster
-    rows, figures = roster.rows[metric.per], np.full(len(roster), np.nan)
-    parts = np.bincount(rows.slot, minlength=len(roster))
+def latest(view: View, name: str) -> Floats:
+    """By row: the latest figure, or NaN. Of several sources, the one that saw most work."""
+    figures = np.full(len(view.roster.rows[METRICS[name].per]), np.nan)
     for usage in view.measuring(name):
         if not usage.error:
-            total: Floats = np.bincount(rows.slot, usage.read(name, "last", 0).value, len(roster))
-            total = total / np.where(parts, 1 if metric.adds_up else parts, np.nan)
-            figures = np.fmax(figures, total)
+            figures = np.fmax(figures, usage.read(name, "last", 0).value)
     return figures
+
+
+def by_job(roster: Roster, metric: Metric, by_row: Floats) -> Floats:
+    """By slot: the figure for each job as a whole, or NaN unless all its parts have one."""
+    owner = roster.rows[metric.per].slot
+    parts = np.bincount(owner, minlength=len(roster))
+    whole: Floats = np.bincount(owner, by_row, len(roster)) / np.where(
+        parts, 1 if metric.adds_up else parts, np.nan
+    )
+    return whole
+
+
+def current(view: View, name: str) -> Floats:
+    return by_job(view.roster, METRICS[name], latest(view, name))

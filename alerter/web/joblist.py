@@ -1,0 +1,101 @@
+"""The running jobs: filtered, sorted and paged."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from werkzeug.exceptions import BadRequest
+
+from alerter.core.roster import Floats, Ints, Mask
+from alerter.core.tally import count
+from alerter.core.verdict import EXEMPT, LOW, NAMES
+from alerter.web.access import NAMING, Viewer
+from alerter.web.snapshot import Snapshot
+from alerter.web.table import chosen, order_of, page_of
+from alerter.web.visit import Visit
+
+FILTERS = ("user", "account", "partition")
+_SORTS = ("waste", "job", "user", "account", "partition", "gpus", "cores", "mem", "elapsed")
+_CORES_PER_GPU = 16  # what an idle GPU weighs
+
+
+def job_list(visit: Visit) -> dict[str, Any]:
+    snapshot, viewer, query = visit.snapshot, visit.viewer, visit.query
+    key, falling = order_of(query, _SORTS, "-waste")
+    if not viewer.sees_names and (key in NAMING or any(map(query.get, NAMING))):
+        raise BadRequest("Names are hidden here, so nothing can be filtered or sorted by them.")
+    wanted = visible(snapshot, viewer)
+    for field in FILTERS:
+        if value := query.get(field, "").strip().casefold():
+            names, codes = _coded(snapshot, field)
+            wanted &= np.array([name.casefold() == value for name in names], bool)[codes]
+    counts, verdict = count(snapshot.verdicts[wanted]), chosen(query, "verdict", NAMES[1:])
+    running = int(wanted.sum())
+    if verdict:
+        wanted &= snapshot.verdicts == NAMES.index(verdict)
+    order = _order(snapshot, key, falling)
+    page = page_of(order[wanted[order]].tolist(), query)
+    return {
+        "running": running,
+        "counts": counts,
+        "filters": [name for name in FILTERS if viewer.sees_all or name not in NAMING],
+        "verdict": verdict,
+        "sort": (key, falling),
+        "page": page,
+        "rows": [_row(snapshot, viewer, position) for position in page.items],
+    }
+
+
+def visible(snapshot: Snapshot, viewer: Viewer) -> Mask:
+    if viewer.admin:
+        return np.ones(len(snapshot.jobs), bool)
+    users, codes = _coded(snapshot, "user")
+    own: Mask = np.array([user == viewer.name for user in users], bool)[codes]
+    return own
+
+
+@lru_cache(maxsize=len(FILTERS))
+def _coded(snapshot: Snapshot, field: str) -> tuple[list[str], Ints]:
+    """The field's values in order, and each job's place among them."""
+    values = [getattr(job, field) for job in snapshot.jobs]
+    names = sorted(set(values), key=str.casefold)
+    places = {name: place for place, name in enumerate(names)}
+    return names, np.array([places[value] for value in values], np.intp)
+
+
+@lru_cache(maxsize=1)
+def _ranks(snapshot: Snapshot) -> Ints:
+    orders = [job.order for job in snapshot.jobs]
+    return np.argsort(sorted(range(len(orders)), key=orders.__getitem__))
+
+
+def _order(snapshot: Snapshot, key: str, falling: bool) -> Ints:
+    keys: list[Floats]
+    if key == "waste":
+        standing = (snapshot.verdicts == LOW) * 1.0 - (snapshot.verdicts == EXEMPT)
+        keys = [_idle(snapshot), standing]
+    elif key in FILTERS:
+        keys = [_coded(snapshot, key)[1]]
+    else:
+        keys = [_ranks(snapshot) if key == "job" else np.nan_to_num(snapshot.facts[key])]
+    return np.lexsort([_ranks(snapshot), *(-each if falling else each for each in keys)])
+
+
+def _idle(snapshot: Snapshot) -> Floats:
+    """In cores. What is not measured is not idle."""
+    cores = snapshot.facts["cores"] - snapshot.use["cpu.cores"]
+    gpus = snapshot.facts["gpus"] * (1 - snapshot.use["gpu.util"] / 100)
+    idle: Floats = np.fmax(cores, 0) + _CORES_PER_GPU * np.fmax(gpus, 0)
+    return idle
+
+
+def _row(snapshot: Snapshot, viewer: Viewer, position: int) -> dict[str, Any]:
+    slot = snapshot.slots[position]
+    live = (it for it in snapshot.plan.judgements.values() if not it.rule.shadow)
+    return {
+        "job": viewer.shown(snapshot.jobs[position]),
+        "verdict": NAMES[snapshot.verdicts[position]],
+        "rules": [it.rule.name for it in live if it.verdicts[slot] == LOW],
+        "elapsed": float(snapshot.facts["elapsed"][position]),
+        "use": {name: float(figures[position]) for name, figures in snapshot.use.items()},
+    }

@@ -1,0 +1,35 @@
+"""Keeps pages from starving the cycle, with which they share one interpreter."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from werkzeug.exceptions import ServiceUnavailable
+
+_SHARE = 0.5  # of the interpreter's time
+_PATIENCE = 20  # seconds
+
+
+class Pace:
+    def __init__(self) -> None:
+        # Pages that ask a store queue apart, so that one that hangs does not block the others.
+        self._lanes = {True: threading.Semaphore(2), False: threading.Semaphore(1)}
+        self._lock = threading.Lock()
+        self._rested_at = 0.0
+
+    @contextmanager
+    def turn(self, fetches: bool) -> Iterator[None]:
+        if not self._lanes[fetches].acquire(timeout=_PATIENCE):
+            raise ServiceUnavailable("The site is busy. Try again in a moment.", retry_after=10)
+        try:
+            time.sleep(max(self._rested_at - time.monotonic(), 0))
+            began, used = time.monotonic(), time.thread_time()
+            try:
+                yield
+            finally:
+                with self._lock:
+                    cost = (time.thread_time() - used) / _SHARE
+                    self._rested_at = max(self._rested_at, began) + cost
+        finally:
+            self._lanes[fetches].release()

@@ -1,0 +1,95 @@
+"""A cycle's result, copied for the pages' threads: the next cycle changes the roster and the
+cache in place. It is taken after every cycle, so it holds arrays and references, and no words."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from alerter.config.site import Config
+from alerter.core.compare import fact_values
+from alerter.core.decide import Plan
+from alerter.core.job import Job
+from alerter.core.memory import Changes, Memory
+from alerter.core.metric import METRICS, Per
+from alerter.core.roster import Floats, Ints
+from alerter.core.tally import overall
+from alerter.core.use import GAUGES, by_job, latest
+from alerter.cycle import Cycle
+from alerter.metrics.shelf import Shelf
+
+_WITHOUT_HISTORY = ("ganglia", "gridengine")
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The cache of a source that cannot be asked about the past."""
+
+    shelves: dict[str, Shelf]
+    end: int
+    error: str
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    config: Config
+    at: float
+    plan: Plan  # of its judgements, only the verdicts may be read
+    memory: Memory
+    failures: dict[str, str]
+    kept: dict[int, Kept]  # by position among the sources
+    node_wide: bool  # some CPU or memory data says nothing of jobs that share a node
+    # The running jobs. What follows is in their order.
+    jobs: list[Job]
+    slots: Ints
+    rows: dict[Per, list[list[int]]]
+    verdicts: Ints  # under the live rules: one that is on trial accuses nobody
+    facts: dict[str, Floats]  # elapsed, cores, mem and gpus
+    use: dict[str, Floats]  # by gauge
+    use_by_row: dict[str, Floats]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """By raw id and by label."""
+        labels = {job.label: position for position, job in enumerate(self.jobs)}
+        return labels | {job.id: position for position, job in enumerate(self.jobs)}
+
+    @cached_property
+    def collected(self) -> set[str]:
+        return {name for source in self.config.metrics for name in source.series}
+
+
+def _cores(job: Job) -> float:
+    return job.cores
+
+
+def take(cycle: Cycle) -> Snapshot:
+    assert cycle.latest
+    (view, plan, now), memory, caches = cycle.latest, cycle.memory, cycle.observer.caches
+    roster = view.roster
+    slots = roster.running(now).nonzero()[0]
+    listed = slots.tolist()
+    by_row = {name: latest(view, name) for name in GAUGES}
+    facts = {name: fact_values(name, roster, now) for name in ("elapsed", "mem", "gpus")}
+    live = {name: it for name, it in plan.judgements.items() if not it.rule.shadow}
+    return Snapshot(
+        config=cycle.config,
+        at=now,
+        plan=replace(plan, changes=Changes(), send=[], cancel=[]),  # all that has been carried out
+        memory=Memory(dict(memory.tracks), dict(memory.outbox), snoozed=dict(memory.snoozed)),
+        failures=view.failures,
+        kept={
+            position: Kept(deepcopy(cache.shelves), cache.end, cache.error)
+            for position, cache in enumerate(caches)
+            if cache.section.source in _WITHOUT_HISTORY
+        },
+        node_wide=any(
+            feed.tie.per == "node" and feed.tie.job is None for c in caches for feed in c.feeds
+        ),
+        jobs=[roster[slot] for slot in listed],
+        slots=slots,
+        rows={per: [roster.rows_of(slot, per) for slot in listed] for per in roster.rows},
+        verdicts=overall(live, roster)[slots],
+        facts={name: it[slots] for name, it in (facts | {"cores": roster.column(_cores)}).items()},
+        use={name: by_job(roster, METRICS[name], it)[slots] for name, it in by_row.items()},
+        use_by_row=by_row,
+    )

@@ -8,9 +8,9 @@ from alerter.cli.output import print_json, say
 from alerter.config import load
 from alerter.config.document import Document
 from alerter.config.site import Config
-from alerter.core.records import iso
 from alerter.core.text import counted
-from alerter.core.units import MINUTE, span
+from alerter.core.units import span
+from alerter.status import status
 from alerter.store.state import State
 
 
@@ -22,42 +22,12 @@ def run(args: argparse.Namespace) -> int:
     # A broken template is one of the things to be told about, so it must not stop us.
     config, now = load.read(Document(load.find(args.config))), time.time()
     with State(config.state, config.cluster) as state:
-        result = _result(state, config, now)
+        result = status(state, config, now)
     if args.json:
         print_json(result)
     else:
         _show(result, config)
     return 1 if result["failures"] else 0
-
-
-def _result(state: State, config: Config, now: float) -> dict[str, Any]:
-    last, halted, memory = state.note("status") or {}, state.note("halted"), state.memory()
-    failed, jobs = last.get("failures", {}), last.get("jobs")
-    failures = list(failed.values())
-    if halted and halted["at"] > last.get("at", 0):
-        failures.insert(0, f"cycles do not finish: {halted['why']}")
-    if rejected := state.note("rejected"):
-        failures.append(f"the old rules are in force: {rejected}")
-    cycle = last and {
-        "at": iso(last["at"], config.timezone),
-        "age": round(now - last["at"]),
-        "seconds": round(last["seconds"], 3),
-        "overdue": now - last["at"] > 3 * max(config.every, last["seconds"]) + MINUTE,
-    }
-    judged = jobs["low"] + jobs["ok"] if jobs else 0
-    waiting = [mail.created for mail in memory.outbox.values()]
-    return {
-        "last_cycle": cycle or None,
-        "sources": [{"name": name, "error": failed.get(name)} for name in last.get("sources", ())],
-        "jobs": jobs,
-        "judged": judged / jobs["running"] if jobs and jobs["running"] else None,
-        "outbox": {
-            "mails": len(waiting),
-            "oldest": iso(min(waiting), config.timezone) if waiting else None,
-        },
-        "breaker": "breaker" in memory.trips,
-        "failures": failures,
-    }
 
 
 def _show(result: dict[str, Any], config: Config) -> None:

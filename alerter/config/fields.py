@@ -4,6 +4,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from pathlib import Path
@@ -180,7 +181,7 @@ def path_of(value: Any, info: ValidationInfo) -> Path:
     return context_of(info).folder / os.path.expanduser(text)  # noqa: PTH111  (never raises)
 
 
-def secret(file: Path | None, variable: str, username: str = "") -> str:
+def secret(file: Path | None, variable: str) -> str:
     """Read at each use, so that a new password or token needs no restart."""
     if file:
         try:
@@ -194,8 +195,6 @@ def secret(file: Path | None, variable: str, username: str = "") -> str:
         value = os.environ.get(variable, "").strip()
     if not value.isprintable():
         raise Failure(f"the secret in {file or variable} must be one line")
-    if value:  # also as HTTP's basic login carries it
-        Failure.secrets |= {value, b64encode(f"{username}:{value}".encode()).decode()}
     return value
 
 
@@ -231,7 +230,7 @@ class Login(Section):
     timeout: Period = 30
 
     def password(self) -> str:
-        return secret(self.password_file, self.password_env, self.username)
+        return secret(self.password_file, self.password_env)
 
 
 class TokenLogin(Login):
@@ -239,4 +238,13 @@ class TokenLogin(Login):
     token_env: Text = ""
 
     def token(self) -> str:
-        return secret(self.token_file, self.token_env, self.username)
+        return secret(self.token_file, self.token_env)
+
+    def without_secrets(self, complaint: str) -> str:
+        """A gateway's error page may repeat the request, login and all."""
+        for read in self.password, self.token:
+            with suppress(Failure):
+                if value := read():
+                    basic = b64encode(f"{self.username}:{value}".encode()).decode()
+                    complaint = complaint.replace(basic, "...").replace(value, "...")
+        return complaint

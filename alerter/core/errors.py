@@ -11,13 +11,6 @@ class Refusal(Exception):
 class Failure(Exception):
     """A source, the relay or the state did not work. Exit status 1."""
 
-    secrets: set[str] = set()  # all that were read: a server's complaint may repeat one
-
-    def __init__(self, message: str) -> None:
-        for secret in sorted(self.secrets, key=len, reverse=True):
-            message = message.replace(secret, "[secret]")
-        super().__init__(message)
-
 
 def likely(word: str, known: Iterable[str]) -> str:
     """The sentence that follows "unknown WORD": the nearest known word, else all of them."""

@@ -129,7 +129,7 @@ class Cache:
             self._fill(end, end if ahead is None else self.end_at(ahead))
             self.end, self.error = end, ""
         except Failure as failure:
-            self.error = f"{self.name}: {failure}"
+            self.error = f"{self.name}: {self.section.without_secrets(str(failure))}"
         if ahead is None or self.error:
             self._fetched = None
         self._readings.clear()

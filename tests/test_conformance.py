@@ -52,8 +52,14 @@ def conforms(site, store, fill, name, collector, cpu, gpu):
     (section,) = site.config.metrics
     fill(store, collector, START, int(section.interval))
 
-    found = scene.found(site.dry_run(int(START + scene.LENGTH + section.lag)))
-    assert found == scene.expected(metrics, cpu, gpu)
+    at = int(START + scene.LENGTH + section.lag)
+    everyone = site.dry_run(at)
+    assert scene.found(everyone) == scene.expected(metrics, cpu, gpu)
+
+    # `explain` has the store pick out one job's series, so its queries are others.
+    alone = site.run("explain", scene.IDLE_SHARER, "--at", at, "--json").json
+    own = [each for each in everyone["verdicts"] if each["job"] == str(scene.IDLE_SHARER)]
+    assert scene.found(alone) == scene.found({"verdicts": own})
 
 
 @through(IN_INFLUX)

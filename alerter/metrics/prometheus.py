@@ -32,6 +32,10 @@ _FIRST_INTERVALS = 8  # asked for at once while it is unknown how many samples t
 _JOIN_REACH = 3  # intervals for which a job's claim on a GPU outlasts its last sample
 
 
+class _OverLimit(Failure):
+    """The server would not carry out a query, as when it holds too many samples."""
+
+
 class _Series(Struct, gc=False):
     metric: Labels
     values: list[tuple[float, str]] = []
@@ -82,17 +86,24 @@ class Store:
     def samples(self, selected: str, start: float, end: float) -> list[_Found]:
         """A long time is read in pieces, so a series may come more than once."""
         found: list[_Found] = []
-        length = _FIRST_INTERVALS * self.section.interval
+        length, longest = _FIRST_INTERVALS * self.section.interval, math.inf
         while start < end:
             stop, count = min(start + length, end), 0
-            # Servers differ on a range's edges, so it reaches beyond ours and is cut here.
-            for series in self.ask(f"{selected}[{math.ceil(stop - start) + 1}s]", stop):
+            try:
+                # Servers differ on a range's edges, so it reaches beyond ours and is cut here.
+                result = self.ask(f"{selected}[{math.ceil(stop - start) + 1}s]", stop)
+            except _OverLimit:
+                if stop - start <= self.section.interval:
+                    raise
+                length = longest = max((stop - start) // 2, self.section.interval)
+                continue
+            for series in result:
                 table = _table(series)
                 table = table[(table[:, 0] >= start) & (table[:, 0] < stop)]
                 found += [(series.metric, table)] if len(table) else []
                 count += len(table)
             start, growth = stop, min(_SAMPLES / max(count, 1), 8)
-            length = max(math.ceil(length * growth), self.section.interval)
+            length = min(max(math.ceil(length * growth), self.section.interval), longest)
         return found
 
     def _joined(
@@ -125,7 +136,8 @@ class Store:
                 raise Failure(f"HTTP {status}: {_brief(body)}") from None
             raise Failure(f"the reply is not Prometheus's, or is cut short: {error}") from None
         if status != 200 or reply.status != "success" or reply.data is None:
-            raise Failure(f"HTTP {status}: {_brief(reply.error or body)}")
+            kind = _OverLimit if status == 422 else Failure
+            raise kind(f"HTTP {status}: {_brief(reply.error or body)}")
         if reply.warnings or reply.is_partial:
             why = "; ".join(reply.warnings or ["a storage node did not answer"])
             raise Failure(f"the reply may be incomplete: {_brief(why)}")
@@ -162,7 +174,9 @@ class Store:
 
 
 def _brief(text: str) -> str:
-    return " ".join(text[:2000].split())[:200]
+    """VictoriaMetrics repeats the query, and names the cause after it."""
+    text = " ".join(text[:50_000].split())
+    return text if len(text) <= 400 else f"{text[:100]} ... {text[-295:]}"
 
 
 def _table(series: _Series) -> Floats:

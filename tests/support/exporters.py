@@ -50,6 +50,7 @@ def _nvidia(node, card, labels):
         yield "nvidia_gpu_duty_cycle", labels, card.util
     else:
         yield "nvidia_gpu_graphics_util_percent", labels, card.util / 100
+    yield "nvidia_gpu_sm_util_percent", labels, card.sm_active / 100
     yield "nvidia_gpu_memory_used_bytes", labels, card.mem
     yield "nvidia_gpu_memory_total_bytes", labels, CARD_MEM
     yield "nvidia_gpu_power_usage_milliwatts", labels, card.watts * 1000

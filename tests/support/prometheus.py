@@ -15,8 +15,9 @@ class PrometheusServer:
 
     program = "prometheus"
 
-    def __init__(self, folder, prefix="", settings=""):
+    def __init__(self, folder, prefix="", settings="", flags=()):
         """`prefix` is a base path, and `settings` are further lines of prometheus.yml."""
+        self.flags = flags
         self.address, self.folder, self.prefix = f"127.0.0.1:{free_port()}", folder, prefix
         self.url, self.settings, self._numbers = f"http://{self.address}{prefix}", settings, count()
 
@@ -34,7 +35,8 @@ class PrometheusServer:
     def __enter__(self):
         need(self.program)
         with (self.folder / "log").open("ab") as log:
-            self.process = subprocess.Popen([self.program, *self.options()], stdout=log, stderr=log)
+            command = [self.program, *self.options(), *self.flags]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
         try:
             wait_for(self._ready)
         except BaseException:

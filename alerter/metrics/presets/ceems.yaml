@@ -2,7 +2,7 @@
 source: prometheus
 interval: 1m
 lag: 2m
-host_tag: hostname
+host_tag: [hostname, instance]
 gpu_tag: [gpu, GPU_I_ID]
 series:
   cpu.cores:

@@ -52,3 +52,7 @@ series:
     - <<: [*labelled, &power {field: nvidia_gpu_power_usage_milliwatts, unit: mW}]
     - <<: [*old, *power]
     - <<: [*unnamed, *power]
+  gpu.sm_active:  # Hopper and newer
+    - {slices: true, <<: [*labelled, &sm {field: nvidia_gpu_sm_util_percent, unit: ratio}]}
+    - {slices: true, <<: [*old, *sm]}
+    - <<: [*unnamed, *sm]

@@ -109,9 +109,9 @@ class Places:
         if tie.job is None and not tie.gpu:
             return [find(host, ()) for host in hosts]
         if tie.job is None:
-            if len(tie.gpu) > 1:  # the second tag names a slice, whether or not a job holds it
+            if len(tie.gpu) > 1:  # whether or not a job holds the slice
                 self._sliced.update(
-                    h for h, key in zip(hosts, keys, strict=True) if key[tie.gpu[1]]
+                    h for h, key in zip(hosts, keys, strict=True) if _names_slice(key, tie)
                 )
             return [
                 () if host in self._sliced else find((host, _index(key[tie.gpu[0]])), ())
@@ -174,6 +174,11 @@ class Places:
         if needs_size and not all(node.host_cpus for node in job.nodes):
             return "it has no data of its own, and its node's size is unknown (jobs.cpus_per_node)"
         return ""
+
+
+def _names_slice(key: Tags, tie: Tie) -> bool:
+    """The second tag is a MIG instance's id. An exporter that lacks it still has the UUID."""
+    return bool(key[tie.gpu[1]]) or key[tie.gpu[-1]].startswith("MIG-")
 
 
 @lru_cache(maxsize=4096)

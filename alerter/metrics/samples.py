@@ -52,7 +52,9 @@ def rates(points: Points, values: Floats, carry: Carry, span: Span) -> tuple[Flo
     earlier_times[firsts], earlier_counts[firsts] = before[:, 0], before[:, 1]
     gaps = times - earlier_times
     result = np.full(len(values), np.nan)
-    result[order] = (counts - earlier_counts) / np.where((gaps > 0) & (gaps <= reach), gaps, np.nan)
+    # Two scrapers of one exporter can read the same count a moment apart, which is no standstill.
+    usable = (gaps >= min(2, span.interval / 4)) & (gaps <= reach)
+    result[order] = (counts - earlier_counts) / np.where(usable, gaps, np.nan)
     oldest = span.last * span.interval - reach
     kept = {key: last for key, last in carry.items() if last[0] >= oldest}
     latest = zip(times[lasts].tolist(), counts[lasts].tolist(), strict=True)

@@ -1,6 +1,7 @@
 """Jobs from qstat's XML."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime, tzinfo
@@ -98,9 +99,12 @@ class Reader:
         self, slots: Mapping[str, int], sizes: dict[str, int], asked: dict[str, str], job: Fields
     ) -> tuple[Node, ...]:
         section, name = self.section, self.section.gpu_resource
-        each = float(asked[name]) if asked.get(name, "")[:1].isdigit() else 0
         requests = (it for it in items(job, "JB_hard_resource_list") if text(it, "CE_name") == name)
-        kind = next((text(it, "CE_consumable") for it in requests), _PER_SLOT)
+        request = next(requests, {})
+        # A list has the amount as the user typed it, which may be 0x1 or 1K.
+        amount = text(request, "CE_doubleval") or asked.get(name, "")
+        each = float(amount) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?", amount) else 0
+        kind = text(request, "CE_consumable") or _PER_SLOT
         nodes: list[Node] = []
         for host, count in slots.items():
             times = count if kind == _PER_SLOT else int(kind == _PER_HOST or not nodes)

@@ -16,8 +16,8 @@ from alerter.jobs import gres, rest, sacctjson, slurm
 
 T = TypeVar("T")
 _VERSIONS = range(45, 36, -1)  # from Slurm 26.05 back to 21.08
-# Those that were seen to take 70_2 for one task. Another might read it as 70, the whole array.
-_KNOW_TASKS = (45,)
+# Slurm 23.02 to 24.05 read 70_2 as 70, the whole array. The others take it for one task.
+_DROP_THE_TASK = range(39, 42)
 _ACCOUNTING_TIMEOUT = 600
 
 
@@ -79,15 +79,20 @@ class Source(Remote):
         path = f"jobs?start_time=uts{since:.0f}&end_time=uts{until:.0f}"
         path = f"job/{quote(only, safe='')}" if only else path
         read = partial(sacctjson.read, section=self.section)
-        jobs = self._ask("GET", "slurmdb", path, read, _ACCOUNTING_TIMEOUT)
+        try:
+            jobs = self._ask("GET", "slurmdb", path, read, _ACCOUNTING_TIMEOUT)
+        except Failure as failure:
+            if "Nothing found with query" in str(failure):  # an error, to older releases
+                return []
+            raise
         self._ask_hardware(until)
         return [self._complete(job) for job in jobs]
 
     def cancel(self, job: Job) -> None:
-        shared = job.id == job.array  # one task's raw id is the whole array's
-        if shared and self._known_version() not in _KNOW_TASKS:
+        name = job.label if job.array and self._known_version() not in _DROP_THE_TASK else job.id
+        if name == job.array:  # one task's raw id is the whole array's
             raise Failure(f"API v0.0.{self._version} might cancel the whole array with this task")
-        reply = self._ask("DELETE", "slurm", f"job/{job.label if shared else job.id}", _decoded)
+        reply = self._ask("DELETE", "slurm", f"job/{name}", _decoded)
         if reply.errors:
             raise Failure(f"Slurm reports an error: {reply.errors[0].get('error')}")
 

@@ -1,21 +1,28 @@
 """Slurm through the gateway of Slurm-web, which passes on some of slurmrestd's fields."""
 
+import logging
+import time
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
+from alerter.core.units import MINUTE
 from alerter.jobs import rest
 from alerter.jobs.slurmjson import Amount, amount
 from alerter.jobs.slurmrestd import Hardware, Remote
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 Fields = dict[str, Any]
 _LIVE = ("RUNNING", "SUSPENDED", "STOPPED")
+_WANTED = ("start_time", "suspend_time", "array_job_id", "array_task_id", "comment")
+_ACCOUNTING_LAG = 10 * MINUTE
 
 
 class _Login(Struct):
@@ -32,6 +39,14 @@ class _Tres(Struct):
     allocated: list[Fields] = []
 
 
+class _StepId(Struct):
+    id: Any = None  # like 73.batch
+
+
+class _Step(Struct):
+    step: _StepId = field(default_factory=_StepId)
+
+
 class _Detail(Struct):
     """One job: mostly its accounting record."""
 
@@ -42,13 +57,15 @@ class _Detail(Struct):
     group: str | None = None
     batch_flag: bool = True
     shared: Any = None
+    steps: list[_Step] = []
 
 
 class Source(Remote):
     def __init__(self, section: JobsSection) -> None:
         super().__init__(section)
         self._session = ""  # the token that a login gave
-        self._details: dict[tuple[str, str], Fields] = {}
+        self._details: dict[tuple[str, str], Fields] = {}  # by id and nodes
+        self._warned = False
 
     def _read(self) -> list[Job]:
         try:
@@ -59,12 +76,25 @@ class Source(Remote):
             }
             self._details = {run: known for run, known in self._details.items() if run in listed}
             for run, entry in listed.items():
-                if "start_time" not in entry and not self._details.get(run):
-                    self._details[run] = self._detail(*run)
-            jobs = [self._details.get(run, {}) | entry for run, entry in listed.items()]
-            return self._reader.read([msgspec.json.encode({"jobs": jobs})])
+                if "start_time" not in entry:
+                    self._look_up(run)
+            records = [self._details.get(run, {}) | entry for run, entry in listed.items()]
+            jobs = self._reader.read([msgspec.json.encode({"jobs": records})])
         except Failure as failure:
             raise Failure(f"Slurm-web {self.section.url}: {failure}") from None
+        example = next(iter(listed.values()), _WANTED)
+        lacking = [name for name in _WANTED if name not in example]
+        if lacking and not self._warned:
+            self._warned = True
+            log.warning("Slurm-web lists no %s: add to its [filters] jobs", ", ".join(lacking))
+        return [replace(j, scheduler="slurm-web") for j in jobs] if "comment" in lacking else jobs
+
+    def _look_up(self, run: tuple[str, str]) -> None:
+        """Until accounting tells its start, a job counts as started when it was first seen."""
+        now = int(time.time())
+        known = self._details.setdefault(run, {"start_time": now})
+        if "name" not in known and now - known["start_time"] < _ACCOUNTING_LAG:
+            known |= self._detail(*run)
 
     def _detail(self, job_id: str, nodes: str) -> Fields:
         """What the list lacks, under slurmrestd's names. Nothing, if this run is not known yet."""
@@ -76,6 +106,9 @@ class Source(Remote):
             raise
         if not amount(found.time.start) or amount(found.time.end) or found.nodes != nodes:
             return {}  # accounting lags, or gives another run with this id
+        owners = (str(each.step.id).partition(".")[0] for each in found.steps)
+        if any(owner.isdecimal() and owner != job_id for owner in owners):
+            return {}  # for the task that has the array's own id, it gives the array's first
         memory = (each.get("count") for each in found.tres.allocated if each.get("type") == "mem")
         return {
             "start_time": amount(found.time.start),
@@ -111,7 +144,7 @@ class Source(Remote):
             if given:
                 raise Failure(rest.expiry(given, section) or str(refused)) from None
             if not old:
-                raise Failure(f'{refused}. The user needs the action "view-jobs"') from None
+                raise Failure(f"{refused}. The user needs the right to view all jobs") from None
         return self._get(path, kind)  # the session has ended
 
     def _log_in(self) -> str:

@@ -21,7 +21,7 @@ class Request:
 
 def named(jobs: Sequence[Job]) -> str:
     """One job, or exactly these tasks of one array: `70_[2-4,9]`, never the whole of it."""
-    if len(jobs) == 1 or jobs[0].scheduler != "slurm":
+    if len(jobs) == 1 or jobs[0].scheduler == "gridengine":
         return ",".join(job.label for job in jobs)
     tasks = sorted(int(job.label.rpartition("_")[2]) for job in jobs)
     runs = (
@@ -32,7 +32,8 @@ def named(jobs: Sequence[Job]) -> str:
 
 
 def stop(jobs: Sequence[Job]) -> str:
-    return f"{'scancel' if jobs[0].scheduler == 'slurm' else 'qdel'} {shlex.quote(named(jobs))}"
+    program = "qdel" if jobs[0].scheduler == "gridengine" else "scancel"
+    return f"{program} {shlex.quote(named(jobs))}"
 
 
 def snooze(jobs: Sequence[Job], seconds: float) -> str:
@@ -40,14 +41,18 @@ def snooze(jobs: Sequence[Job], seconds: float) -> str:
         it for it in (("h", 3600), ("m", 60), ("s", 1)) if math.ceil(seconds) % it[1] == 0
     )
     claim = f"alerter:snooze={math.ceil(seconds) // size}{unit}"
-    if jobs[0].scheduler != "slurm":
+    if jobs[0].scheduler == "slurm-web":
+        return ""  # its list leaves out the comment, so the claim would go unseen
+    if jobs[0].scheduler == "gridengine":
         return f"qalter -ac {claim} {shlex.quote(jobs[0].array or jobs[0].id)}"
     return f'scontrol update job={shlex.quote(named(jobs))} comment="{claim}"'
 
 
 def flags(job: Job, request: Request) -> str:
-    if job.scheduler != "slurm":
-        return f"{request.cpus} slot{'s' * (request.cpus > 1)}" if request.cpus else ""
+    if job.scheduler == "gridengine":
+        # The names of parallel environments and of resources are the site's own.
+        counts = {"host": request.nodes, "slot": request.cpus, "GPU": request.gpus}
+        return ", ".join(f"{n} {thing}{'s' * (n > 1)}" for thing, n in counts.items() if n)
     words = [f"--nodes={request.nodes}"] if request.nodes else []
     words += [f"--gpus={request.gpus}"] if request.gpus else []
     if request.cpus and job.tasks <= 1:

@@ -62,6 +62,7 @@ class Cycle:
             self._listed_at = now
             self.state.take_note("listed", now)
         observer.measure(now, restore=not self._restored)
+        observer.keep_samples(now)
         self._restored = True
         return observer.view(self.state, now, error)
 

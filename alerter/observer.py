@@ -9,11 +9,13 @@ from alerter.config.site import Config
 from alerter.core.job import Job
 from alerter.core.roster import Roster
 from alerter.core.selector import Selector
+from alerter.core.units import DAY
 from alerter.core.view import View
 from alerter.metrics import saved
 from alerter.metrics.attribution import Places
 from alerter.metrics.cache import Cache
 from alerter.metrics.needs import needs_of
+from alerter.metrics.polled import Polled
 from alerter.metrics.store import MetricStore, open_store
 from alerter.store.state import Snooze, State, Versions
 
@@ -42,6 +44,9 @@ class Observer:
                 config.metrics, stores or list(map(open_store, config.metrics)), strict=True
             )
         ]
+        self._polled = [each.store for each in self.caches if isinstance(each.store, Polled)]
+        for store in self._polled:
+            store.lies_beside(config.state)
         self._admitted = -1
         self.snoozes: dict[Snooze, Selector] = {}
 
@@ -79,6 +84,7 @@ class Observer:
                     ends.append(replace(old, end=job.end))
                     roster.put(ends[-1])
             else:
+                job = job.after(old, now)
                 versions += [(now, job)] if replace(old, end=None) != job else []
                 ends += [job] if old.end is not None else []
                 roster.put(job)
@@ -97,8 +103,18 @@ class Observer:
         self._admitted = self.roster.version
         if restore:
             saved.restore(self.saved, self.roster, self.caches, now)
+        for store in self._polled:
+            store.cycle_began = now
         for cache in self.caches:
             cache.fill(now, ahead)
+
+    def keep_samples(self, now: float) -> None:
+        """Of the sources that have no past of their own."""
+        for store in self._polled:
+            since = now - max(self.reach, DAY)
+            if any(shelf.whole for cache in self.caches for shelf in cache.shelves.values()):
+                since = float(self.roster.start.min(initial=since))
+            store.keep(since)
 
     def finished(self, now: float) -> list[Job]:
         """Ended jobs whose last samples are in, or will never be."""

@@ -67,6 +67,7 @@ def _listed(
     except Failure as failure:
         past.error, listing = str(failure), []
     for job in listing:
+        job = job.after(runs[job.key][-1][1], now) if job.key in runs else job
         if job.key in runs and job.end is None and runs[job.key][-1][1] != job:
             runs[job.key] = [(seen, replace(old, end=None)) for seen, old in runs[job.key]]
             runs[job.key].append((min(state.note("listed") or now, now), job))

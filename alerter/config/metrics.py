@@ -6,6 +6,7 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import PlainValidator, ValidationInfo, field_validator, model_validator
 
@@ -36,6 +37,7 @@ METRIC_SOURCES = {
     "gridengine": "alerter.metrics.gridengine",
     "demo": "alerter.demo.metrics",
 }
+POLLED = ("ganglia", "gridengine")  # they know only the present
 _FOLDER = Path(__file__).parent.parent / "metrics" / "presets"
 PRESETS = sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 
@@ -118,6 +120,8 @@ class MetricsSection(TokenLogin):
             raise Misplaced(f'preset "{self.preset}" is for "source: {fitting}"', "preset")
         if self.source == "influx":
             self._complete_for_influx()
+        if self.source in POLLED:
+            self._complete_for_polled()
         if self.source == "prometheus":
             self._complete_for_prometheus()
         else:
@@ -140,6 +144,15 @@ class MetricsSection(TokenLogin):
         self._refuse((), ("measurement", "plus"), 'Prometheus has only metrics, named in "field"')
         for name in {"query", "time"} & set(self.params):
             raise Misplaced(f'leave "{name}" out: each request has its own', "params", name)
+
+    def _complete_for_polled(self) -> None:
+        unused = ["database", "retention_policy", "username", "ca_file", "token_file", "token_env"]
+        unused += ["password_file", "password_env", *["url"] * (self.source == "gridengine")]
+        self._refuse(unused, ("measurement", "plus"), f"{self.source} has no use for it")
+        url = urlsplit(self.url)
+        if self.source == "ganglia" and not (url.scheme == "tcp" and url.hostname and url.port):
+            example = "tcp://localhost:8651 (gmetad) or tcp://localhost:8649 (gmond)"
+            raise Misplaced(f'Ganglia needs a "url" like {example}', "url")
 
     def _refuse(self, keys: Sequence[str], of_series: Sequence[str], why: str) -> None:
         """Keys that this source would ignore."""

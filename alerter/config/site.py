@@ -27,7 +27,7 @@ from alerter.config.fields import (
 from alerter.config.history import HistorySection
 from alerter.config.jobs import JobsSection
 from alerter.config.mail import MailSection
-from alerter.config.metrics import MetricsSection
+from alerter.config.metrics import POLLED, MetricsSection
 from alerter.config.rules import DefaultsSection, RuleSection
 from alerter.config.web import WebSection
 from alerter.core import units
@@ -102,6 +102,9 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
+        if self.allow_cancel and self.jobs.source == "slurm-web":
+            message = 'Slurm-web cannot cancel a job: use "source: slurmrestd" under "jobs"'
+            raise Misplaced(message, "allow_cancel")
         for name, rule in self.policy.rules.items():
             if not name or not name.isprintable():
                 raise Misplaced("a rule's name is one line of text", "rules", name)
@@ -174,6 +177,11 @@ class Config(Section):
             f'no source collects {metric}, so rule "{name}" cannot tell'
             for name, rule in self.policy.rules.items()
             for metric in sorted({each.metric.collected for each in rule.measures()} - collected)
+        ]
+        found += [
+            f'{source.source} is sampled once a cycle: raise its "interval" to that of "every"'
+            for source in self.metrics
+            if source.source in POLLED and source.interval < self.every
         ]
         if self.mail is None:
             found.append('there is no "mail" section, which "alerter run" needs')

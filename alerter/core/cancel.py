@@ -24,6 +24,7 @@ def objection(judged: Job, again: Job | None) -> str:
     """Why a job, read again just before its cancel, must be left alone."""
     if again is None or again.end is not None or again.key != judged.key:
         return "it has ended or been requeued"
+    again = again.after(judged, 0)
     if again.suspended or again.resumed != judged.resumed:
         return "it has been suspended"
     if snooze_claimed(again) != snooze_claimed(judged):

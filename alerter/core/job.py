@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 # A card is whole. A slice (MIG) has an index that is no card's. A share is part of a card.
 GpuKind = Literal["card", "slice", "share"]
@@ -89,6 +90,11 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True):
     def elapsed(self, now: float) -> float:
         until = self.resumed if self.suspended and self.resumed else min(now, self.end or now)
         return max(until - self.start - self.paused, 0)
+
+    def after(self, earlier: "Job", now: float) -> "Job":
+        """Where the scheduler does not say when it suspended or resumed a job: when we saw it."""
+        seen = int(now) if self.suspended != earlier.suspended else earlier.resumed
+        return self if self.resumed or not seen else replace(self, resumed=seen)
 
     def runs_at(self, time: float) -> bool:
         return self.start <= time and (self.end is None or time < self.end)

@@ -47,7 +47,10 @@ def cause(job: Job, evidence: Evidence) -> str:
     if about == "gpu" and evidence.idle_parts == 0 and (cores or 0) >= 0.9 * job.cores:
         return "All its cores are busy. This often means that the GPU waits for its input."
     if about == "cpu" and _some_idle(evidence) and evidence.working_parts == 1:
-        return "Only one node works. This often means that the program was started without srun."
+        starter = "mpirun" if job.scheduler == "gridengine" else "srun"
+        return (
+            f"Only one node works. This often means that the program was started without {starter}."
+        )
     serial = (cores or 0) >= _WORKING_CORES and (evidence.cores_peak or math.inf) <= _ONE_CORE
     if about == "cpu" and serial and job.cores > _ONE_CORE:
         return "This often means that the program runs on one thread, whatever it is given."

@@ -14,7 +14,6 @@ from alerter.web.verdicts import verdicts_of
 from alerter.web.visit import Visit
 
 _PLOTS_ON_A_PAGE = 40
-_MARKED = {"mailed": "Mail", "cancelled": "Cancelled"}
 
 
 def go_to(visit: Visit) -> Response:
@@ -64,5 +63,5 @@ def _in_shadow(event: Event, visit: Visit) -> bool:
 
 def _marks(events: list[Event], course: Course) -> list[tuple[float, str, float]]:
     """A mail of the last minutes is newer than the data, and is marked at the edge."""
-    found = {(it.at, _MARKED[it.what]) for it in events if it.what in _MARKED}
+    found = {(it.at, it.what) for it in events if it.what in ("mailed", "cancelled")}
     return [(plot.across(at, course), what, at) for at, what in sorted(found) if at >= course.start]

@@ -8,12 +8,14 @@ from functools import cached_property
 from alerter.config.site import Config
 from alerter.core.compare import fact_values
 from alerter.core.decide import Plan
+from alerter.core.evidence import _run_peak
 from alerter.core.job import Job
 from alerter.core.memory import Changes, Memory
 from alerter.core.metric import METRICS, Per
 from alerter.core.roster import Floats, Ints
 from alerter.core.tally import overall
 from alerter.core.use import GAUGES, by_job, latest
+from alerter.core.verdict import LOW
 from alerter.cycle import Cycle
 from alerter.metrics.shelf import Shelf
 
@@ -46,6 +48,7 @@ class Snapshot:
     facts: dict[str, Floats]  # elapsed, cores, mem and gpus
     use: dict[str, Floats]  # by gauge
     use_by_row: dict[str, Floats]
+    run_peaks: dict[str, tuple[float | None, ...]]  # of memory and cores, by the key of a low job
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -71,6 +74,7 @@ def take(cycle: Cycle) -> Snapshot:
     by_row = {name: latest(view, name) for name in GAUGES}
     facts = {name: fact_values(name, roster, now) for name in ("elapsed", "mem", "gpus")}
     live = {name: it for name, it in plan.judgements.items() if not it.rule.shadow}
+    verdicts = overall(live, roster)
     return Snapshot(
         config=cycle.config,
         at=now,
@@ -88,8 +92,12 @@ def take(cycle: Cycle) -> Snapshot:
         jobs=[roster[slot] for slot in listed],
         slots=slots,
         rows={per: [roster.rows_of(slot, per) for slot in listed] for per in roster.rows},
-        verdicts=overall(live, roster)[slots],
+        verdicts=verdicts[slots],
         facts={name: it[slots] for name, it in (facts | {"cores": roster.column(_cores)}).items()},
         use={name: by_job(roster, METRICS[name], it)[slots] for name, it in by_row.items()},
         use_by_row=by_row,
+        run_peaks={
+            roster[slot].key: tuple(_run_peak(view, it, slot) for it in ("mem.used", "cpu.cores"))
+            for slot in (verdicts == LOW).nonzero()[0].tolist()
+        },
     )

@@ -6,6 +6,8 @@ the same moment, as the cycle's cache has moved on by the time that a page is as
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from alerter.core import evidence
 from alerter.core.condition import WHOLE_JOB, Fact, Measure
 from alerter.core.judge import Judge, Judgement
@@ -62,6 +64,8 @@ def verdicts_of(subject: Subject, viewer: Viewer) -> Verdicts:
             if again == LOW and rulings[name].verdict == "low" and not rule.shadow:
                 claimed = at - snapshot.memory.snoozed.get(job.key, at)
                 found = evidence.gather(judgement.finding, slot, view, reasons)
+                if peaks := snapshot.run_peaks.get(job.key):  # only the daemon saw the whole run
+                    found = replace(found, run_mem_peak=peaks[0], run_cores_peak=peaks[1])
                 snooze = rule.snooze if claimed < rule.snooze else 0
                 notices.append(Notice(viewer.shown(job), name, 0, found, rule.advice, snooze))
     advice = entry(notices, at, config.timezone, "") if notices else None

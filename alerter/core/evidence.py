@@ -116,8 +116,8 @@ def gather(finding: Finding, slot: int, view: View, reasons: Reasons) -> Evidenc
         cores_peak=None if cores is None else figure(peak_of(cores).sum()),
         mem_peak=None if mem is None else figure(peak_of(mem).sum()),
         gpu_mean=None if gpus is None else figure(mean_of(gpus).mean()),
-        run_mem_peak=_run_peak(view, "mem.used", slot),
-        run_cores_peak=_run_peak(view, "cpu.cores", slot),
+        run_mem_peak=run_peak(view, "mem.used", slot),
+        run_cores_peak=run_peak(view, "cpu.cores", slot),
     )
 
 
@@ -158,7 +158,7 @@ def _context(view: View, name: str, slot: int, window: float) -> Floats | None:
     return None
 
 
-def _run_peak(view: View, name: str, slot: int) -> float | None:
+def run_peak(view: View, name: str, slot: int) -> float | None:
     """A request is only corrected by a peak of the whole run: a smaller one could kill the next."""
     rows = view.roster.rows_of(slot, "node")
     for usage in view.measuring(name):

@@ -8,7 +8,7 @@ from functools import cached_property
 from alerter.config.site import Config
 from alerter.core.compare import fact_values
 from alerter.core.decide import Plan
-from alerter.core.evidence import _run_peak
+from alerter.core.evidence import run_peak
 from alerter.core.job import Job
 from alerter.core.memory import Changes, Memory
 from alerter.core.metric import METRICS, Per
@@ -97,7 +97,7 @@ def take(cycle: Cycle) -> Snapshot:
         use={name: by_job(roster, METRICS[name], it)[slots] for name, it in by_row.items()},
         use_by_row=by_row,
         run_peaks={
-            roster[slot].key: tuple(_run_peak(view, it, slot) for it in ("mem.used", "cpu.cores"))
+            roster[slot].key: tuple(run_peak(view, it, slot) for it in ("mem.used", "cpu.cores"))
             for slot in (verdicts == LOW).nonzero()[0].tolist()
         },
     )

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from alerter.config.site import Config
+from alerter.core import digest
 from alerter.core.decide import Plan, decide
 from alerter.core.errors import Failure
 from alerter.core.summary import summarise
@@ -18,6 +20,7 @@ from alerter.store import history
 from alerter.store.state import State
 
 _SAVE_EVERY = 15 * MINUTE
+_PATIENCE = 10  # seconds
 
 
 class Cycle:
@@ -41,8 +44,9 @@ class Cycle:
         self.state.commit()  # nothing new is decided while the last plan is not on disk
         now = self.clock()
         view = self._look(now)
-        self.feed.turn(now)
-        plan = decide(self.policy, view, self.memory, now)
+        if finished := self.observer.finished(now):
+            history.add_watched(self.state, [summarise(job, view) for job in finished])
+        plan = decide(self.policy, view, self.memory, now, self._ledger(now))
         self.latest = view, plan, now
         if "swept" in plan.changes.marks:
             self.state.forget(now - self.config.retention)
@@ -66,6 +70,14 @@ class Cycle:
         self._restored = True
         return observer.view(self.state, now, error)
 
+    def _ledger(self, now: float) -> digest.Ledger:
+        """A digest that is due waits for a look at accounting: briefly, or for a later cycle."""
+        due = digest.due_since(self.policy, self.memory, now)
+        self.feed.turn(now, due)
+        if due > self.feed.tried:
+            self.feed.wait(_PATIENCE)
+        return digest.Ledger(partial(history.ended, self.state), self.feed.tried)
+
     def _wind_up(self, view: View, plan: Plan, failures: dict[str, str], now: float) -> None:
         status = {
             "at": now,
@@ -75,9 +87,7 @@ class Cycle:
             "jobs": count_jobs(plan.judgements, view.roster, now),
         }
         self.state.take_note("status", status)
-        if finished := self.observer.finished(now):
-            history.add_watched(self.state, [summarise(job, view) for job in finished])
-        self.observer.let_go(finished)
+        self.observer.let_go(self.observer.finished(now))
         self.state.commit()
         if abs(now - self._saved_at) >= _SAVE_EVERY:
             self.save()

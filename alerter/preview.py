@@ -1,14 +1,18 @@
 """What one cycle would do, with nothing stored and nothing sent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from alerter.config.site import Config
+from alerter.core import digest
 from alerter.core.decide import Plan, decide
 from alerter.core.memory import Memory
 from alerter.core.view import View
 from alerter.jobs import open_source
 from alerter.observer import Observer
 from alerter.past import recall
+from alerter.store import history
 from alerter.store.state import State
 
 
@@ -18,6 +22,7 @@ class Preview:
     view: View
     memory: Memory
     plan: Plan
+    outlook: Sequence[digest.Edition] = ()  # each digest, as if it were due at that time
 
 
 def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
@@ -27,4 +32,10 @@ def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
         observer.add(past.at(at))
         observer.measure(at, restore=at == now)
         view, memory = observer.view(state, at, past.error), state.memory()
-    return Preview(at, view, memory, decide(config.policy, view, memory, at))
+        policy, ended = config.policy, partial(history.ended, state)
+        plan = decide(policy, view, memory, at, digest.Ledger(ended))
+        outlook = [
+            digest.edition(each, policy, view.snoozes, memory, ended, at)
+            for each in policy.digests.values()
+        ]
+    return Preview(at, view, memory, plan, outlook)

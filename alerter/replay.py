@@ -1,25 +1,29 @@
 """The rules over a stretch of the past: `decide` in a loop, with a relay that takes every mail."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from alerter.config.site import Config
 from alerter.core import cancel, outbox
 from alerter.core.decide import Plan, decide
+from alerter.core.digest import Edition, Ledger
 from alerter.core.job import Job
 from alerter.core.judge import Judgement
 from alerter.core.memory import Changes, Event, Mail, Memory
 from alerter.core.policy import OWNER
 from alerter.core.roster import Floats, Roster
+from alerter.core.summary import Summary, summarise
 from alerter.core.tally import count
 from alerter.core.units import HOUR
 from alerter.core.verdict import LOW, OK
 from alerter.metrics.store import MetricStore
 from alerter.observer import Observer
-from alerter.store.state import Versions
+from alerter.store import history
+from alerter.store.state import State, Versions
 
 _READ_AHEAD = 6 * HOUR
 
@@ -29,6 +33,7 @@ class Outcome:
     jobs: dict[str, Job] = field(default_factory=dict)
     mails: list[Mail] = field(default_factory=list)  # each went when it was made
     events: list[Event] = field(default_factory=list)
+    digests: list[tuple[float, Edition]] = field(default_factory=list)  # and when each went
     flagged: dict[str, set[str]] = field(default_factory=dict)  # by rule: jobs that it wrote about
     worked: dict[str, set[str]] = field(default_factory=dict)  # those of them that went on to work
     verdicts: dict[str, Counter[str]] = field(default_factory=dict)  # by rule, over all cycles
@@ -44,12 +49,28 @@ def replay(
     until: float,
     stores: Sequence[MetricStore] = (),
     progress: Callable[[float], None] = lambda time: None,
+    stored: State | None = None,
+    cycles: Iterable[float] = (),
 ) -> Outcome:
-    return _Replay(config, runs, stores).run(since, until, progress)
+    """Digests read the replayed jobs and the `stored` history. `cycles` replace the usual."""
+    turns = range(int((until - since) // config.every) + 1)
+    with State(None, config.cluster) as scratch:
+        if stored and config.digests:
+            reach = max(digest.over for digest in config.digests.values()) + HOUR
+            history.copy(stored, scratch, since - reach, until)
+        times = cycles or (since + turn * config.every for turn in turns)
+        return _Replay(config, runs, stores, scratch).run(times, until, progress)
 
 
 class _Replay:
-    def __init__(self, config: Config, runs: dict[str, Versions], stores: Sequence[MetricStore]):
+    def __init__(
+        self,
+        config: Config,
+        runs: dict[str, Versions],
+        stores: Sequence[MetricStore],
+        scratch: State,
+    ):
+        self.scratch = scratch
         self.config, self.policy = config, config.policy
         self.observer, self.memory, self.outcome = Observer(config, stores), Memory(), Outcome()
         self.roster = self.observer.roster
@@ -62,10 +83,11 @@ class _Replay:
             self.outcome.verdicts[name] = Counter()
         self._watched: dict[str, set[int]] = {name: set() for name in self.policy.rules}
 
-    def run(self, since: float, until: float, progress: Callable[[float], None]) -> Outcome:
+    def run(
+        self, times: Iterable[float], until: float, progress: Callable[[float], None]
+    ) -> Outcome:
         ahead = -np.inf
-        for turn in range(int((until - since) // self.config.every) + 1):
-            now = since + turn * self.config.every
+        for now in times:
             if now > ahead:
                 ahead = min(now + _READ_AHEAD, until)
                 self._restock(now, ahead)
@@ -77,7 +99,7 @@ class _Replay:
             if view.failures:
                 self.outcome.failure = "; ".join(view.failures.values())
                 break
-            plan = decide(self.policy, view, self.memory, now)
+            plan = decide(self.policy, view, self.memory, now, Ledger(partial(self._ended, now)))
             self._carry_out(plan, now)
             self._take_stock(plan)
             progress(now)
@@ -88,11 +110,22 @@ class _Replay:
         finished = self.observer.finished(now)
         for watched in self._watched.values():
             watched.difference_update(self.roster.slots[job.key] for job in finished)
+        self._summarise(finished, now)
         self.observer.let_go(finished)
         while self._starts and self._starts[0].start <= ahead:
             self.roster.put(self._starts.popleft())
 
+    def _summarise(self, jobs: list[Job], now: float) -> None:
+        if jobs and self.policy.digests:
+            view = self.observer.view(None, now)
+            history.add_watched(self.scratch, [summarise(job, view) for job in jobs])
+
+    def _ended(self, now: float, since: float, until: float) -> Iterator[Summary]:
+        self._summarise(self.observer.finished(now), now)
+        return history.ended(self.scratch, since, until)
+
     def _carry_out(self, plan: Plan, now: float) -> None:
+        self.outcome.digests += ((now, edition) for edition in plan.digests)
         self._apply(plan.changes)
         words = Changes()
         cancel.confirm(plan.cancel, self.policy, words, now)

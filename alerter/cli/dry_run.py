@@ -5,7 +5,7 @@ import time
 from dataclasses import asdict
 from typing import Any
 
-from alerter.cli import mails, options, replay
+from alerter.cli import digests, mails, options, replay
 from alerter.cli.output import print_json, say, table
 from alerter.config.site import Config
 from alerter.core.errors import Refusal
@@ -40,7 +40,12 @@ def run(args: argparse.Namespace) -> int:
         print_json(result)
     else:
         _show(result)
+        digests.show_outlook(result["digests"])
         mails.show_in_full(result["mails"] if args.mail else [])
+        for name, digest in result["digests"].items():
+            if args.mail and digest["mails"]:
+                say("", f"If digest {name} were due now:")
+                mails.show_in_full(digest["mails"])
     return options.report(found.view.failures)
 
 
@@ -71,6 +76,7 @@ def _result(found: Preview, config: Config) -> dict[str, Any]:
         "verdicts": verdicts,
         "mails": mails.mail_records(((found.at, mail) for mail in plan.send), config),
         "cancels": [{"job": it.notice.job.id, "rule": it.notice.rule} for it in plan.cancel],
+        "digests": digests.outlook(found.outlook, config),
         "breaker": plan.tripped,
         "failures": list(found.view.failures.values()),
     }

@@ -26,6 +26,7 @@ def mail_records(mails: Iterable[tuple[float, Mail]], config: Config) -> list[di
                 "unreachable": found.unknown | found.postponed,
                 "jobs": list(dict.fromkeys(notice.job.id for notice in mail.notices)),
                 "rules": list(dict.fromkeys(notice.rule for notice in mail.notices)),
+                "digests": [letter["digest"] for letter in mail.data.get("letters", ())],
                 "subject": wording.subject,
                 "text": wording.text,
             }

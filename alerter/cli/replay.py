@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from alerter.cli import mails, options
+from alerter.cli import digests, mails, options
 from alerter.cli.output import print_json, progress_bar, say, table
 from alerter.config.site import Config
 from alerter.core.errors import Refusal
@@ -34,14 +34,14 @@ def run(args: argparse.Namespace, config: Config, now: float) -> int:
     with State(config.state, config.cluster) as state:
         past = recall(open_source(config.jobs), state, since - Observer(config).reach, until, now)
     outcomes = []
-    with progress_bar() as bar:
+    with State(config.state, config.cluster) as state, progress_bar() as bar:
         for each, name in zip(configs, ("replaying", "and the old rules"), strict=False):
             task = bar.add_task(name, total=until - since)
 
             def progress(time: float, task: Any = task) -> None:
                 bar.update(task, completed=time - since)
 
-            outcomes.append(replay(each, past.runs, since, until, progress=progress))
+            outcomes.append(replay(each, past.runs, since, until, progress=progress, stored=state))
     result = _result(outcomes[0], config, since, until, worded=args.json or args.mail)
     if args.against:
         result["against"] = _difference(*outcomes)
@@ -80,6 +80,7 @@ def _result(
             }
             for name, rule in config.policy.rules.items()
         },
+        "digests": digests.replayed([edition for _, edition in outcome.digests], config),
         "users": dict(_owners(outcome).most_common()),
         "days": dict(Counter(iso(mail.created, zone)[:10] for mail in outcome.mails)),
         "cancels": [
@@ -118,6 +119,7 @@ def _show(result: dict[str, Any]) -> None:
     header = ["RULE", ">MAILS", ">JOBS FLAGGED", ">WENT ON TO WORK", ">CANCELS", ">UNKNOWN"]
     table(header, (_rule_row(name, result) for name in result["rules"]))
     say("A flagged job that went on to work is a likely false alarm.")
+    digests.show_replayed(result["digests"])
     for title, counts in (
         ("USER", list(users.items())[:_MOST_USERS]),
         ("DAY", result["days"].items()),

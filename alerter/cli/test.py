@@ -9,6 +9,7 @@ from alerter.config import fields
 from alerter.config.document import Document, Invalid
 from alerter.config.series import metric_for
 from alerter.config.validate import validate
+from alerter.core.errors import likely
 from alerter.core.metric import METRICS
 from alerter.ruletest import run as runner
 from alerter.ruletest.schema import TestFile
@@ -38,6 +39,11 @@ def _run_file(path: Path, args: argparse.Namespace) -> list[bool]:
             begins = fields.moment(test.begins or runner.MONDAY, config.timezone)
         except ValueError as error:
             raise Invalid([document.problem(("tests", number, "begins"), str(error))]) from None
+        for position, expected in enumerate(test.expect):
+            if (name := expected.digest) and name not in config.digests:
+                message = f'no digest is named "{name}". {likely(name, config.digests)}'
+                place = "tests", number, "expect", position, "digest"
+                raise Invalid([document.problem(place, message)])
         rows = runner.run(test, config, begins)
         results.append(all(agrees for _, _, agrees in rows))
         if results[-1]:

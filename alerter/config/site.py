@@ -1,5 +1,6 @@
 """The whole of rules.yaml, and the policy that it states."""
 
+from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -10,6 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 from tzlocal import get_localzone
 
+from alerter.config.digests import DigestSection
 from alerter.config.fields import (
     Count,
     File,
@@ -94,6 +96,7 @@ class Config(Section):
     watchdog: WatchdogSection = Field(default_factory=WatchdogSection)
     defaults: DefaultsSection = Field(default_factory=DefaultsSection.model_construct)
     rules: dict[str, RuleSection] = {}
+    digests: dict[str, DigestSection] = {}
 
     @classmethod
     def prepared(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -109,10 +112,7 @@ class Config(Section):
             if not name or not name.isprintable():
                 raise Misplaced("a rule's name is one line of text", "rules", name)
             for number, step in enumerate(rule.steps):
-                for role, key in (ADMINS, "admins"), (SPONSOR, "sponsors"):
-                    if role in step.to and not getattr(self.mail, key, None):
-                        message = f'this step mails "{role}", so set "{key}" under "mail"'
-                        raise Misplaced(message, "rules", name, "steps", number, "mail")
+                self._reachable(step.to, "rules", name, "steps", number, "mail")
             for measure in rule.measures():
                 for source in self.metrics:
                     most = MOST_INTERVALS * source.interval
@@ -125,7 +125,20 @@ class Config(Section):
                             f'most {units.span(most)}: shorten it, or raise "interval"'
                         )
                         raise Misplaced(message, "rules", name, "when")
+        for name, digest in self.digests.items():
+            if not name or not name.isprintable():
+                raise Misplaced("a digest's name is one line of text", "digests", name)
+            if digest.over > self.history.retention:
+                message = 'the history does not reach so far: raise "retention" under "history"'
+                raise Misplaced(message, "digests", name, "over")
+            for number, each in enumerate(digest.steps):
+                self._reachable(each.mail, "digests", name, "steps", number, "mail")
         return self
+
+    def _reachable(self, to: Sequence[str], *at: str | int) -> None:
+        for role, key in (ADMINS, "admins"), (SPONSOR, "sponsors"):
+            if role in to and not getattr(self.mail, key, None):
+                raise Misplaced(f'this step mails "{role}", so set "{key}" under "mail"', *at)
 
     @property
     def templates(self) -> Path | None:
@@ -148,12 +161,14 @@ class Config(Section):
             summary=tuple(mail.summary),
             has_admins=bool(mail.admins),
             job_addresses=mail.job_address,
+            digests={name: it.digest(name, self.defaults) for name, it in self.digests.items()},
         )
 
     def without_rules(self) -> "Config":
         """For a look at current use, which needs no window."""
         bare: dict[str, Any] = {
             "rules": {},
+            "digests": {},
             "breaker": BreakerSection.model_construct(enabled=False),
         }
         fields = {name: getattr(self, name) for name in Config.model_fields}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from alerter.core import cancel, evidence, outbox, units
+from alerter.core import cancel, digest, evidence, outbox, units
 from alerter.core.judge import Judge, Judgement
 from alerter.core.ladder import Ladder, told
 from alerter.core.memory import Cancel, Changes, Event, Mail, Memory, Notice, Track
@@ -29,10 +29,14 @@ class Plan:
     cancel: list[Cancel] = field(default_factory=list)
     held: dict[str, str] = field(default_factory=dict)  # by track: why a due step has to wait
     tripped: bool = False
+    digests: list[digest.Edition] = field(default_factory=list)
 
 
-def decide(policy: Policy, view: View, memory: Memory, now: float) -> Plan:
-    return _Decision(policy, view, memory, now).make()
+def decide(
+    policy: Policy, view: View, memory: Memory, now: float, ledger: digest.Ledger | None = None
+) -> Plan:
+    """Without a ledger, digests are left out."""
+    return _Decision(policy, view, memory, now).make(ledger)
 
 
 class _Decision:
@@ -46,7 +50,7 @@ class _Decision:
         self.outages: dict[str, float] = {}
         self.due: list[tuple[Track, Ladder, int, int]] = []
 
-    def make(self) -> Plan:
+    def make(self, ledger: digest.Ledger | None) -> Plan:
         plan = self.plan
         oversight = Oversight(
             self.policy, self.view, self.memory, plan.judgements, self.changes, self.now
@@ -60,6 +64,12 @@ class _Decision:
         self._move_tracks()
         waiting = self._review_outbox()
         self._take_steps({mail.user for mail in waiting if _is_warning(mail)})
+        if ledger and self.policy.digests:
+            digest.enrol(self.policy, self.memory, self.changes, self.now)
+            if self.in_hours and not plan.tripped:
+                plan.digests = digest.issue(
+                    self.policy, self.view, self.memory, ledger, self.changes, self.now
+                )
         self._forget()
         stored = self.memory.outbox
         plan.send = [mail for mail in waiting if outbox.is_due(mail, self.now)]

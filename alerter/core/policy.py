@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 
 from alerter.core.condition import WHOLE_JOB, Condition, Measure
@@ -62,6 +63,37 @@ class Rule:
         return self.repeat[min(mails, len(self.repeat)) - 1]
 
 
+@dataclass(frozen=True, eq=False)
+class Digest:
+    name: str
+    at: tuple[Appointment, ...]
+    over: float
+    when: Condition
+    top: float
+    match: tuple[Selector, ...]
+    exceptions: tuple[Selector, ...]
+    coverage: float
+    shadow: bool
+    steps: dict[int, tuple[str, ...]]  # the recipients, from so many periods in a row on
+    advice: str
+
+    def latest(self, now: float, zone: tzinfo) -> float:
+        return max(each.latest(now, zone) for each in self.at)
+
+    def following(self, now: float, zone: tzinfo) -> float:
+        found = self.latest(now + 8 * DAY, zone)
+        while (earlier := self.latest(found - 1, zone)) > now:
+            found = earlier
+        return found
+
+    def since(self, until: float, zone: tzinfo) -> float:
+        """On the wall clock, so that weeks meet exactly when summer time begins or ends."""
+        return (datetime.fromtimestamp(until, zone) - timedelta(seconds=self.over)).timestamp()
+
+    def recipients(self, times: int) -> tuple[str, ...]:
+        return self.steps[max(first for first in self.steps if first <= times)]
+
+
 @dataclass(frozen=True)
 class Breaker:
     share: float  # 0 to 1
@@ -90,6 +122,7 @@ class Policy:
     summary: tuple[Appointment, ...]
     has_admins: bool
     job_addresses: bool  # whether a job's own --mail-user decides where its mail goes
+    digests: dict[str, Digest] = field(default_factory=dict)
 
     def measures(self) -> Iterator[Measure]:
         return (measure for rule in self.rules.values() for measure in rule.measures())

@@ -53,6 +53,21 @@ class Summary(Struct, gc=False):
     mem_mean: float = 0
     gpu_peak: float = 0  # percent, of its busiest GPU
 
+    @classmethod
+    def unmeasured(cls, job: Job) -> "Summary":
+        assert job.end is not None
+        models = {gpu.model for node in job.nodes for gpu in node.gpus}
+        return cls(
+            job.id, job.start, job.end, job.user, job.account, job.partition, job.elapsed(job.end),
+            job.cpus, job.cores, job.mem, job.gpus,
+            time_limit=job.time_limit or 0,
+            label="" if job.label == job.id else job.label,
+            name=job.name, group=job.group, qos=job.qos, reservation=job.reservation,
+            hosts=",".join(node.name for node in job.nodes),
+            gpu_model=",".join(sorted(models - {""})),
+            interactive=int(job.interactive),
+        )  # fmt: skip
+
     def job(self) -> Job:
         """As much of the job as a selector looks at."""
         return Job(
@@ -68,6 +83,7 @@ class Summary(Struct, gc=False):
             partition=self.partition,
             qos=self.qos,
             reservation=self.reservation,
+            array=self.label.partition("_")[0] or self.id.partition(".")[0],
             interactive=bool(self.interactive),
         )
 
@@ -94,18 +110,7 @@ class _Part(NamedTuple):
 
 def summarise(job: Job, view: View) -> Summary:
     """For an ended job that is still in view. Of several sources, the one that saw most work."""
-    assert job.end is not None
-    seconds = job.elapsed(job.end)
-    summary = Summary(
-        job.id, job.start, job.end, job.user, job.account, job.partition, seconds, job.cpus,
-        job.cores, job.mem, job.gpus,
-        time_limit=job.time_limit or 0,
-        label="" if job.label == job.id else job.label,
-        name=job.name, group=job.group, qos=job.qos, reservation=job.reservation,
-        hosts=",".join(node.name for node in job.nodes),
-        gpu_model=",".join(sorted({gpu.model for node in job.nodes for gpu in node.gpus} - {""})),
-        interactive=int(job.interactive),
-    )  # fmt: skip
+    summary = Summary.unmeasured(job)
     if nodes := _best(job, view, "cpu.cores"):
         summary.cpu_used = sum(part.used for part in nodes)
         summary.cpu_measured = sum(part.measured * part.node.cores for part in nodes) / job.cores

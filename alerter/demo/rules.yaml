@@ -26,3 +26,11 @@ rules:
       - cpus >= 8
       - mean(cpu.util) < 10% over 2h
     unless: idle-gpu
+
+digests:
+  wasted-gpus:
+    at: 09:00                # every day, and each user at most once in 7 days
+    over: 7d
+    when:
+      - gpu_hours >= 50
+      - gpu.util < 50%

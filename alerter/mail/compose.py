@@ -5,12 +5,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from alerter.config.document import Invalid
 from alerter.config.site import Config
+from alerter.core.digest import Letter
 from alerter.core.memory import Mail, Notice
 from alerter.core.policy import OWNER
 from alerter.core.text import plain
 from alerter.mail.addresses import first_name
+from alerter.mail.digest import section
 from alerter.mail.entry import day_and_time, entry, full_time
 from alerter.mail.templates import Templates
 
@@ -55,7 +59,9 @@ class Composer:
         entries = [entry(notices, now, zone, self.config.web.url) for notices in ordered]
         agains = [notice.again for notice in mail.notices if notice.again]
         again = calendar.next_open(now + min(agains)) if agains else None
-        return mail.data | {
+        letters = msgspec.convert(mail.data.get("letters", []), list[Letter])
+        data = {"digests": [section(each, zone) for each in letters]} if letters else mail.data
+        return data | {
             "cluster": self.config.cluster,
             "user": plain(mail.user),
             "name": first_name(mail.user) if mail.user else "",

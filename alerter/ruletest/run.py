@@ -11,6 +11,7 @@ from alerter.core.metric import METRICS
 from alerter.core.units import span
 from alerter.demo.simulation import Simulated, SimulatedStore
 from alerter.replay import replay
+from alerter.ruletest.cycles import cycles
 from alerter.ruletest.schema import ExpectedSection, JobSection, TestSection
 
 MONDAY = "2024-01-08"
@@ -23,14 +24,18 @@ class Happening:
     rule: str
     cancel: bool
     to: tuple[str, ...]
+    digest: str = ""
+    user: str = ""
 
     def __str__(self) -> str:
         what = "cancel" if self.cancel else "mail " + ", ".join(self.to)
-        words = (span(self.at), self.job and f"job {self.job}", self.rule, what.strip())
-        return ", ".join(filter(None, words))
+        named = {"job": self.job, "digest": self.digest, "user": self.user}
+        subject = (f"{key} {name}" for key, name in named.items() if name)
+        return ", ".join(filter(None, (span(self.at), *subject, self.rule, what.strip())))
 
     def fulfils(self, wish: "Happening", slack: float) -> bool:
         named = wish.job in ("", self.job) and wish.rule in ("", self.rule)
+        named = named and wish.digest == self.digest and wish.user in ("", self.user)
         alike = wish.cancel == self.cancel and (not wish.to or set(wish.to) == set(self.to))
         return named and alike and 0 <= self.at - wish.at < slack
 
@@ -40,8 +45,13 @@ def run(test: TestSection, config: Config, begins: float) -> list[tuple[str, str
     actual = _happenings(test, config, begins)
     rows: list[tuple[float, str, str, bool]] = []
     unmet = []
-    for wish in sorted(map(_wish, test.expect), key=lambda it: (not it.job, not it.rule, it)):
-        if found := next((each for each in actual if each.fulfils(wish, config.every)), None):
+    # A digest goes once its period's data is final, and a test need not spell that lag out.
+    lag = max((each.lag + each.interval for each in config.metrics), default=0)
+    for wish in sorted(
+        map(_wish, test.expect), key=lambda it: (not (it.job or it.user), not it.rule, it)
+    ):
+        slack = config.every + lag * bool(wish.digest)
+        if found := next((each for each in actual if each.fulfils(wish, slack)), None):
             actual.remove(found)
             rows.append((wish.at, str(wish), str(found), True))
         else:
@@ -52,20 +62,36 @@ def run(test: TestSection, config: Config, begins: float) -> list[tuple[str, str
 
 
 def _wish(expected: ExpectedSection) -> Happening:
-    return Happening(expected.at, expected.job, expected.rule, expected.cancel, (*expected.mail,))
+    return Happening(
+        expected.at,
+        expected.job,
+        expected.rule,
+        expected.cancel,
+        (*expected.mail,),
+        expected.digest,
+        expected.user,
+    )
 
 
 def _happenings(test: TestSection, config: Config, begins: float) -> list[Happening]:
     simulated = [_job(job, name, begins) for job, name in zip(test.jobs, test.ids, strict=True)]
     sections = list(map(_simulated, config.metrics))
+    expected = begins + max((each.at for each in test.expect), default=0)
+    times = cycles(config, [each.job for each in simulated], begins, expected)
     outcome = replay(
         config.model_copy(update={"metrics": sections}),
         {each.job.key: [(each.job.start, each.job)] for each in simulated},
         begins,
-        max(each.job.end or begins for each in simulated),
+        times[-1],
         [SimulatedStore(lambda start, end: simulated, section.interval) for section in sections],
+        cycles=times,
     )
-    return sorted(
+    letters = [
+        Happening(at - begins, "", "", False, letter.to, letter.digest, letter.user)
+        for at, edition in outcome.digests
+        for letter in edition.letters
+    ]
+    notices = (
         Happening(
             event.at - begins,
             outcome.jobs[event.job].id,
@@ -76,6 +102,7 @@ def _happenings(test: TestSection, config: Config, begins: float) -> list[Happen
         for event in outcome.events
         if event.what in ("mailed", "shadow", "cancelled", "would cancel")
     )
+    return sorted((*notices, *letters))
 
 
 def _simulated(section: MetricsSection) -> MetricsSection:

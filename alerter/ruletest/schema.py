@@ -97,6 +97,18 @@ class ExpectedSection(Section):
     rule: RuleName = ""
     mail: Recipients = []
     cancel: Flag = False
+    digest: Text = ""
+    user: Text = ""
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if self.digest and (self.job or self.rule or self.cancel):
+            raise Misplaced('a digest is about a "user", not a job, a rule or a cancel', "digest")
+        if self.user and not self.digest:
+            raise Misplaced('"user" goes with "digest": for a rule, name the "job"', "user")
+        if self.at > LONGEST:
+            raise Misplaced(f"a test lasts at most {LONGEST // DAY} days", "at")
+        return self
 
 
 class TestSection(Section):

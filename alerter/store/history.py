@@ -6,6 +6,7 @@ its use, the one that saw more work stands: a collector can miss work, but does 
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
@@ -153,6 +154,12 @@ def clusters(state: State) -> list[str]:
 def ended(state: State, since: float, until: float) -> Iterator[Summary]:
     where = f"start BETWEEN ?2 - {_LONGEST} AND ?3 AND end > ?2 AND end <= ?3"
     return _where(state, where, since, until)
+
+
+def copy(source: State, target: State, since: float, until: float) -> None:
+    jobs = ended(source, since, until)
+    while batch := list(islice(jobs, 10_000)):
+        add_accounted(target, batch)
 
 
 def run_of(state: State, key: str) -> Summary | None:

@@ -14,6 +14,7 @@ from msgspec.structs import astuple, replace
 from alerter.core.job import Job
 from alerter.core.memory import TABLES, Changes, Event, Memory
 from alerter.store.database import connect, explained
+from alerter.store.schema import migrate
 
 Versions = list[tuple[float, Job]]  # a job's records, each with the time from which it held
 
@@ -45,9 +46,12 @@ class State:
     """Writes are queued, and `commit` stores them in one transaction. What it could not store
     stays queued, so a full disk loses nothing while the process lives."""
 
-    def __init__(self, path: Path, cluster: str, *, write: bool = False) -> None:
-        self.path, self.cluster = path, cluster
-        self._database = connect(path, write=write)
+    def __init__(self, path: Path | None, cluster: str, *, write: bool = False) -> None:
+        """With no path it starts empty, and is gone once closed."""
+        self.path, self.cluster = path or Path("(temporary)"), cluster
+        self._database = connect(path, write=write) if path else sqlite3.connect("")
+        if not path:
+            migrate(self._database, 0)
         self._queue: list[tuple[str, list[Sequence[Any]]]] = []
 
     def __enter__(self) -> Self:

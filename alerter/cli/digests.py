@@ -1,0 +1,73 @@
+"""Digests, as `dry-run` and a replay show them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from alerter.cli import mails
+from alerter.cli.output import say, table
+from alerter.config.site import Config
+from alerter.core.digest import Edition
+from alerter.core.digest import mails as mails_of
+from alerter.core.records import iso
+from alerter.core.text import counted
+from alerter.core.verdict import NAMES
+
+_MOST_USERS = 20
+
+
+def outlook(editions: Sequence[Edition], config: Config) -> dict[str, Any]:
+    """Each digest as if it were due at that moment."""
+    zone = config.timezone
+    return {
+        it.digest.name: {
+            "shadow": it.digest.shadow,
+            "next": iso(it.digest.following(it.until, zone), zone),
+            "since": iso(it.since, zone),
+            "users": [
+                {"user": user, "verdict": NAMES[verdict], "reason": reason}
+                for user, (verdict, reason) in it.verdicts.items()
+            ],
+            "mails": mails.mail_records(
+                ((it.until, mail) for mail in mails_of([it], config.policy, it.until)), config
+            ),
+        }
+        for it in editions
+    }
+
+
+def show_outlook(digests: dict[str, Any]) -> None:
+    for name, digest in digests.items():
+        counts = Counter(each["verdict"] for each in digest["users"])
+        found = ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("low", "ok", "unknown"))
+        say(
+            "",
+            f"Digest {name}{' (shadow)' * digest['shadow']} is next due at {digest['next']}.",
+            f"If it were due now: {counted(len(digest['users']), 'user')} ({found}), "
+            f"{counted(len(digest['mails']), 'mail')}.",
+        )
+        shown = [each for each in digest["users"] if each["verdict"] != "ok"]
+        shown.sort(key=lambda each: each["verdict"] != "low")
+        if shown:
+            table(
+                ["USER", "VERDICT", "FOUND"], ([*it.values()] for it in shown[:_MOST_USERS]), "  "
+            )
+
+
+def replayed(editions: Sequence[Edition], config: Config) -> dict[str, Any]:
+    found = {}
+    for name, digest in config.policy.digests.items():
+        own = [each for each in editions if each.digest.name == name]
+        users = Counter(letter.user for each in own for letter in each.letters)
+        found[name] = {"shadow": digest.shadow, "due": len(own), "users": dict(users.most_common())}
+    return found
+
+
+def show_replayed(digests: dict[str, Any]) -> None:
+    def row(name: str, digest: dict[str, Any]) -> list[object]:
+        letters = f"{sum(digest['users'].values())}{' in shadow' * digest['shadow']}"
+        return [name, digest["due"], letters, len(digest["users"])]
+
+    if digests:
+        say()
+        table(["DIGEST", ">TIMES DUE", ">MAILS", ">USERS"], (row(*it) for it in digests.items()))

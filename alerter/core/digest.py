@@ -1,0 +1,196 @@
+"""Digests: at set times, each user's ended jobs are added up and judged."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
+
+from alerter.core import digestfacts
+from alerter.core.digestfacts import Sums
+from alerter.core.digestjobs import Kindred, Worst
+from alerter.core.memory import Changes, Mail, Memory
+from alerter.core.outbox import new_mail
+from alerter.core.policy import SPONSOR, Digest, Policy
+from alerter.core.selector import Selector
+from alerter.core.summary import Summary
+from alerter.core.totals import Hours
+from alerter.core.verdict import LOW, OK
+from alerter.core.view import View
+
+Ended = Callable[[float, float], Iterable[Summary]]  # the jobs that ended in a period
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The history, as `decide` reads it."""
+
+    ended: Ended
+    asked: float = math.inf  # when accounting was last asked
+
+
+class Letter(Struct):
+    """What one digest tells of one user. Stored in the outbox."""
+
+    digest: str
+    user: str
+    to: tuple[str, ...]
+    account: str  # with the most waste: its sponsor is meant
+    since: float
+    until: float
+    times: int  # periods in a row
+    about: str
+    jobs: int
+    hours: Hours
+    worst: list[Kindred]
+    reason: str
+    advice: str
+
+
+@dataclass(frozen=True)
+class Edition:
+    """One digest over one period."""
+
+    digest: Digest
+    since: float
+    until: float
+    verdicts: dict[str, tuple[int, str]]  # by user, with the reason; the most waste first
+    letters: list[Letter]
+
+
+def _mark(digest: Digest, *more: str) -> str:
+    """What a shadow digest would have told counts for nothing once it is live."""
+    return "\t".join(("digest", digest.name, "shadow" * bool(more and digest.shadow), *more))
+
+
+def due_since(policy: Policy, memory: Memory, now: float) -> float:
+    """The latest time at which a digest fell due that has not gone yet, or 0."""
+    times = ((it.latest(now, policy.calendar.zone), _mark(it)) for it in policy.digests.values())
+    return max((time for time, mark in times if time > memory.marks.get(mark, now)), default=0)
+
+
+def enrol(policy: Policy, memory: Memory, changes: Changes, now: float) -> None:
+    """A new digest first goes at its next time."""
+    marks = [_mark(digest) for digest in policy.digests.values()]
+    changes.marks.update((mark, now) for mark in marks if mark not in memory.marks)
+
+
+def issue(
+    policy: Policy, view: View, memory: Memory, ledger: Ledger, changes: Changes, now: float
+) -> list[Edition]:
+    """Each digest's latest, once the history has all its jobs. Earlier missed ones lapse."""
+    final = min((now, ledger.asked, *(usage.until for usage in view.usage if not usage.error)))
+    editions = []
+    for digest in policy.digests.values():
+        until = digest.latest(now, policy.calendar.zone)
+        if memory.marks.get(_mark(digest), now) < until <= final:
+            changes.marks[_mark(digest)] = until
+            editions.append(edition(digest, policy, view.snoozes, memory, ledger.ended, until))
+            _remember(editions[-1], memory, changes)
+    live = (each for each in editions if not each.digest.shadow)
+    changes.outbox.update((mail.id, mail) for mail in mails(live, policy, now))
+    return editions
+
+
+def mails(editions: Iterable[Edition], policy: Policy, now: float) -> list[Mail]:
+    """Letters that reach the same people share a mail."""
+    shared: dict[tuple[str, frozenset[str], str], list[Letter]] = defaultdict(list)
+    for letter in (letter for each in editions for letter in each.letters):
+        account = letter.account if SPONSOR in letter.to else ""
+        shared[letter.user, frozenset(letter.to), account].append(letter)
+    return [
+        new_mail(policy, "digest", it[0].to, now, (), {"letters": to_builtins(it)}, user, account)
+        for (user, _, account), it in shared.items()
+    ]
+
+
+def edition(
+    digest: Digest,
+    policy: Policy,
+    snoozes: Sequence[Selector],
+    memory: Memory,
+    ended: Ended,
+    until: float,
+) -> Edition:
+    since, about = digest.since(until, policy.calendar.zone), digestfacts.about_of(digest.when)
+    everybody = Sums.wanted_by(digest.when)
+    sums: dict[str, Sums] = defaultdict(lambda: Sums.wanted_by(digest.when))
+    for job, counted in _selected(digest, snoozes, ended(since, until)):
+        everybody.add(job)
+        if counted:
+            sums[job.user].add(counted)
+    verdicts, low = {}, 0
+    for user in sorted(sums, key=lambda user: (-sums[user].hours[about].idle, user)):
+        verdicts[user] = digestfacts.judge(digest.when, sums[user], everybody, digest.coverage)
+        if verdicts[user][0] == LOW and (low := low + 1) > digest.top:
+            verdicts[user] = OK, f"not among the top {digest.top:.0f}"
+    due = {}
+    for user, (verdict, reason) in verdicts.items():
+        # No job is held against its owner twice.
+        if verdict == LOW and memory.marks.get(_mark(digest, "told", user), 0) > since:
+            verdicts[user] = LOW, f"{reason} (waits: already told within this period)"
+        elif verdict == LOW:
+            due[user] = Worst(about)
+    theirs = (job for job in (ended(since, until) if due else ()) if job.user in due)
+    for job, counted in _selected(digest, snoozes, theirs):
+        if counted:
+            due[job.user].add(job, counted)
+    letters = []
+    for user, worst in due.items():
+        times = int(memory.marks.get(_mark(digest, "times", user), 0)) + 1
+        account = max(worst.by_account, key=worst.by_account.__getitem__, default="")
+        letters.append(
+            Letter(
+                digest.name, user, digest.recipients(times), account, since, until, times, about,
+                sums[user].jobs, sums[user].hours[about], list(worst.entries()),
+                verdicts[user][1], digest.advice,
+            )
+        )  # fmt: skip
+    return Edition(digest, since, until, verdicts, letters)
+
+
+def _remember(found: Edition, memory: Memory, changes: Changes) -> None:
+    digest = found.digest
+    prefix = _mark(digest, "told", "")
+    for key, told in memory.marks.items():
+        if key.startswith(prefix) and told <= found.since:
+            changes.marks[key] = None
+            changes.marks[_mark(digest, "times", key.removeprefix(prefix))] = None
+    for letter in found.letters:
+        changes.marks[_mark(digest, "told", letter.user)] = found.until
+        changes.marks[_mark(digest, "times", letter.user)] = letter.times
+
+
+def _selected(
+    digest: Digest, snoozes: Sequence[Selector], jobs: Iterable[Summary]
+) -> Iterator[tuple[Summary, Summary | None]]:
+    """Each job that the digest matches, and the part of it that no exception covers."""
+    exceptions = (*digest.exceptions, *snoozes)
+    for job in jobs:
+        if not digest.match and not exceptions:
+            yield job, job
+            continue
+        seen = job.job()
+        valid = (it for it in digest.match if job.end < it.until and job.seconds < it.first)
+        if digest.match and not any(it.fits(seen) for it in valid):
+            continue
+        spared = (min(it.first, it.until - job.start) for it in exceptions if it.fits(seen))
+        yield job, _without(job, max(spared, default=0))
+
+
+def _without(job: Summary, seconds: float) -> Summary | None:
+    """When the job did its work is not kept, so the exempt time is taken to be its idlest."""
+    if seconds <= 0 or seconds >= job.seconds:
+        return job if seconds <= 0 else None
+    gpu_measured = max(job.gpu_measured - seconds, 0)
+    return replace(
+        job,
+        seconds=job.seconds - seconds,
+        cpu_measured=max(job.cpu_measured - seconds, 0),
+        mem_measured=max(job.mem_measured - seconds, 0),
+        gpu_measured=gpu_measured,
+        gpu_zero=job.gpu_zero * gpu_measured / (job.gpu_measured or 1),
+        time_limit=job.time_limit and max(job.time_limit - seconds, 0),
+    )

@@ -1,0 +1,101 @@
+"""A user's worst jobs, and what they should have asked for, where the data supports an answer."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from alerter.core.digestfacts import hours_of
+from alerter.core.summary import Summary
+from alerter.core.totals import Hours
+from alerter.core.units import GIB, HOUR
+
+WORST = 5
+_SEEN = 0.95  # of a run: the rest might hold its peak
+_WORKING_CORES, _ONE_CORE, _WORKING_GPU = 0.5, 1.05, 5
+_MEMORY_MARGIN, _TIME_MARGIN = 1.3, 1.5
+_WORTH_LISTING = 0.1  # of the measured hours were idle
+_WORTH_SAYING = 0.6  # of what was asked for
+
+
+class Kindred(Struct):
+    """Jobs of one name and size: a thousand short ones are one entry. Stored in the outbox."""
+
+    worst: Summary
+    count: int = 0
+    hours: Hours = field(default_factory=Hours)
+    # GPUs, cores, bytes or seconds that would have done for each of them.
+    enough: float | None = None
+
+
+@dataclass
+class _Tally:
+    kin: Kindred
+    most: float = 0  # idle hours of the worst
+    need: float = 0
+    seen: bool = False  # whether one was measured at work, from its start to its end
+
+
+class Worst:
+    def __init__(self, about: str) -> None:
+        self.about = about
+        self._found: dict[tuple[object, ...], _Tally] = {}
+        self.by_account: dict[str, float] = {}
+
+    def add(self, job: Summary, counted: Summary) -> None:
+        """`counted` lacks the part of the job that is exempt."""
+        hours = hours_of(counted, self.about)
+        key = job.name, job.cpus, job.gpus, job.mem, job.time_limit
+        tally = self._found.setdefault(key, _Tally(Kindred(job)))
+        tally.kin.count += 1
+        tally.kin.hours.add(hours)
+        if hours.idle > tally.most:
+            tally.kin.worst, tally.most = job, hours.idle
+        if measured := _measured_at_work(job, self.about):
+            tally.need = max(tally.need, _need(job, self.about))
+            tally.seen |= measured >= _SEEN * job.seconds and not job.failed
+        self.by_account[job.account] = self.by_account.get(job.account, 0) + hours.idle
+
+    def entries(self) -> Iterator[Kindred]:
+        ranked = sorted(self._found.values(), key=lambda it: (-it.kin.hours.idle, it.kin.worst.id))
+        for tally in ranked[:WORST]:
+            if (kin := tally.kin).hours.idle > _WORTH_LISTING * kin.hours.measured:
+                less = tally.seen and tally.need <= _most_worth_saying(kin.worst, self.about)
+                yield replace(kin, enough=tally.need if less else None)
+
+
+def _most_worth_saying(job: Summary, about: str) -> float:
+    asked = {"cpu": job.cores, "mem": job.mem, "time": job.time_limit}
+    return _WORTH_SAYING * asked[about] if about in asked else job.gpus - 1
+
+
+def _cores(job: Summary) -> float:
+    return job.cpu_used / (job.cpu_measured or math.inf)
+
+
+def _measured_at_work(job: Summary, about: str) -> float:
+    """Seconds. A job that never got to its usual work says nothing of its needs."""
+    if about == "time":
+        return job.seconds
+    at_work = _cores(job) >= _WORKING_CORES or job.gpu_used > job.gpu_measured * _WORKING_GPU / 100
+    return at_work * {"cpu": job.cpu_measured, "mem": job.mem_measured}.get(about, job.gpu_measured)
+
+
+def _need(job: Summary, about: str) -> float:
+    """Infinite where it cannot be told."""
+    if about == "time":
+        step = HOUR if job.seconds > HOUR else HOUR / 4
+        return math.ceil(_TIME_MARGIN * job.seconds / step) * step
+    if about == "mem":
+        # The nodes of a larger job may differ, and only their sum is kept.
+        alone = len(job.job().nodes) == 1
+        return math.ceil(_MEMORY_MARGIN * job.mem_peak / GIB) * GIB if alone else math.inf
+    if about == "cpu":
+        peak = job.cpu_peak or (1 if _cores(job) <= _ONE_CORE else 0)
+        # A GPU needs cores to spare, to be kept fed.
+        return max(math.ceil(peak - 0.2), 1, 4 * job.gpus) if peak else math.inf
+    working = job.gpus - round(job.gpu_zero / job.gpu_measured)
+    # A burst of work vanishes in the mean of a long run.
+    return working if working or job.gpu_peak < _WORKING_GPU else math.inf

@@ -1,0 +1,115 @@
+"""A digest's letter in words, for the templates."""
+
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from alerter.core.digest import Letter
+from alerter.core.digestjobs import Kindred
+from alerter.core.text import counted, plain
+from alerter.core.totals import Hours
+from alerter.core.units import DAY, number, size, span
+
+_UNITS = {"cpu": "CPU-hours", "gpu": "GPU-hours", "zero": "GPU-hours", "mem": "GB-hours of memory"}
+_WHY = {
+    "cpu": "Idle cores keep other jobs waiting, and a smaller job starts sooner.",
+    "gpu": "Idle GPUs keep other jobs waiting, and a smaller job starts sooner.",
+    "mem": "Memory that one job holds is lost to the others, and a smaller job starts sooner.",
+    "time": "A job with a closer time limit fits into more gaps, and so starts sooner.",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str  # of the worst, where several jobs are alike
+    name: str
+    count: int
+    found: str
+    used: float  # 0 to 1
+    request: str
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    period: str
+    headline: str
+    observed: str
+    unmeasured: str
+    times: int
+    rows: list[Row]
+    why: str
+    advice: str
+    reason: str
+
+
+def section(letter: Letter, zone: tzinfo) -> Section:
+    hours, about = letter.hours, letter.about
+    clock = " %H:%M" * (letter.until - letter.since < 3 * DAY)
+    since, until = (datetime.fromtimestamp(each, zone) for each in (letter.since, letter.until))
+    gap = round(hours.unmeasured) and f"{number(hours.unmeasured)} of those hours"
+    headline, observed = _findings(hours, about)
+    return Section(
+        name=letter.digest,
+        period=" to ".join(f"{it:%a} {it.day} {it:%b{clock}}" for it in (since, until)),
+        headline=headline,
+        observed=observed,
+        unmeasured=f"We have no data on {gap}, and do not count them as idle." if gap else "",
+        times=letter.times,
+        rows=[_row(kin, about) for kin in letter.worst],
+        why=_WHY.get(about, _WHY["gpu"]),
+        advice=letter.advice,
+        reason=letter.reason,
+    )
+
+
+def _findings(hours: Hours, about: str) -> tuple[str, str]:
+    if about == "time":
+        used = f"used {number(hours.util or 0)}% of the time that they asked for"
+        return (f"jobs {used}", used) if hours.held else ("your jobs", "had no time limit to judge")
+    held, idle = f"{number(hours.held)} {_UNITS[about]}", number(hours.idle)
+    if not hours.measured:
+        return f"{held} held", f"held {held}"
+    if about == "zero":
+        return (
+            f"{idle} GPU-hours on GPUs that did no work",
+            f"held {held}. Of these, {idle} were on GPUs that averaged under 1% over a whole job",
+        )
+    fate = "lay above what they needed at their peak" if about == "mem" else "went unused"
+    return f"{idle} of {held} unused", f"held {held}, of which {idle} {fate}"
+
+
+def _row(kin: Kindred, about: str) -> Row:
+    job, hours = kin.worst, kin.hours
+    used = 1 - hours.idle / hours.measured
+    run, idle = span(job.seconds), number(hours.idle)
+    if about == "time":
+        found = f"ran for {run} of a limit of {span(job.time_limit)}"
+    elif about == "mem":
+        found = f"peaked at {size(job.mem_peak)} of {size(job.mem)} in {run}"
+    elif about == "cpu":
+        cores = number(job.cpu_used / job.cpu_measured)
+        found = f"used {cores} of {counted(job.cores, 'core')} for {run}"
+    elif zero := round(job.gpu_zero / job.gpu_measured):
+        found = f"left {zero} of {counted(job.gpus, 'GPU')} idle for {run}"
+    else:
+        mean = number(100 * job.gpu_used / (job.gpus * job.gpu_measured))
+        found = f"used {counted(job.gpus, 'GPU')} at {mean}% for {run}"
+    if about != "time":
+        found += f"; {idle} {_UNITS[about].split()[0]} unused{' in all' * (kin.count > 1)}"
+    return Row(
+        plain(job.label or job.id), plain(job.name, 40), kin.count, found, used, _ask(kin, about)
+    )
+
+
+def _ask(kin: Kindred, about: str) -> str:
+    if kin.enough is None:
+        return ""
+    if about == "time":
+        return f"a time limit of {span(kin.enough)}"
+    if about == "mem":
+        return f"{size(kin.enough)} of memory"
+    if about == "cpu":
+        return counted(kin.enough, "core")
+    return (
+        counted(kin.enough, "GPU") if kin.enough else "no GPU, or check that the program finds it"
+    )

@@ -1,0 +1,1 @@
+"""The checks of `alerter doctor`. Each fault comes with its fix."""

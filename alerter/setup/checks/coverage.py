@@ -1,0 +1,85 @@
+"""What share of the jobs and GPUs has data, by the daemon's own way of tying the two together?"""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from alerter.config.metrics import POLLED
+from alerter.config.site import Config
+from alerter.core.errors import Failure
+from alerter.core.job import Job
+from alerter.core.text import counted
+from alerter.core.units import span
+from alerter.core.view import SILENCE, View
+from alerter.metrics.needs import per_of
+from alerter.observer import Observer
+from alerter.setup.finding import Finding, fault, ok, some
+from alerter.setup.survey import Survey
+
+_ENOUGH = 0.8
+
+
+def shares(config: Config, listed: Sequence[Job], surveys: Sequence[Survey]) -> Iterator[Finding]:
+    sound = config.model_copy(update={"metrics": [each.section for each in surveys]})
+    observer, now = Observer(sound.without_rules()), time.time()
+    observer.add(listed)
+    try:
+        observer.measure(now)
+    except Failure as failure:
+        yield fault("coverage", "the jobs' data cannot be read", f"{failure}.")
+        return
+    view = observer.view(None, now)
+    for why in view.failures.values():
+        yield fault("coverage", why, 'See that the store is up, or raise "timeout".')
+    for metric in "cpu.cores", "gpu.util":
+        having = [each for each in surveys if metric in each.heard]
+        if having and not view.failures:
+            yield from _share(view, metric, now, any(_needs_daemon(it, metric) for it in having))
+
+
+def _needs_daemon(found: Survey, metric: str) -> bool:
+    """A rate takes two readings, and such a source has the earlier one only from the daemon."""
+    counts = any(each.feed.series.counter for each in found.feeds(metric))
+    return counts and found.section.source in POLLED
+
+
+def _share(view: View, metric: str, now: float, needs_daemon: bool) -> Iterator[Finding]:
+    roster, sources, per = view.roster, view.measuring(metric), per_of(metric)
+    owner = roster.rows[per].slot
+    known = np.any([each.read(metric, "last", 0).alive for each in sources], axis=0)
+    parts, heard = (np.bincount(owner, each, len(roster)) for each in (None, known))
+    slots = [
+        slot
+        for slot in np.flatnonzero(roster.running(now) & (parts > 0)).tolist()
+        if not roster[slot].suspended
+    ]
+    wait = min(each.lag + SILENCE * each.interval for each in sources)
+    due = [slot for slot in slots if heard[slot] == parts[slot] or roster.start[slot] + wait < now]
+    if slots and not due:
+        text = f"no job has run for long enough to have {metric}"
+        yield fault("coverage", text, f"Check again in {span(wait)}.", grave=False)
+    if not due:
+        return
+    lacking = [slot for slot in due if heard[slot] < parts[slot]]
+    share = 1 - len(lacking) / len(due)
+    text = f"{len(due) - len(lacking):,} of {counted(len(due), 'job')} ({share:.0%})"
+    if per == "gpu":
+        text += f" and {heard[due].sum():,.0f} of {counted(parts[due].sum(), 'GPU')}"
+    text += f" have {metric}"
+    if share >= _ENOUGH:
+        yield ok("coverage", text)
+        return
+    if needs_daemon and not heard[due].any():
+        fix = 'Start "alerter run", and check again: this source keeps no past of its own.'
+        yield fault("coverage", text, fix, grave=False)
+        return
+    obstacles = ((each.obstacle(metric, slot) for each in sources) for slot in lacking)
+    causes = Counter(next(filter(None, each), "") for each in obstacles)
+    text += "".join(f"; for {n:,}, {why or 'none is found'}" for why, n in causes.most_common())
+    fix = (
+        "Mend any fault above first. A job that shares a node or a GPU needs a collector that "
+        f'names jobs. "alerter explain JOB" shows more, for {some(roster[it].label for it in lacking)}.'
+    )
+    yield fault("coverage", text, fix, grave=not heard[due].any())

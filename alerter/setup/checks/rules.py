@@ -1,0 +1,61 @@
+"""Do the rules get their metrics, and from a collector that is good enough to cancel by?"""
+
+from collections.abc import Iterator, Sequence
+
+from alerter.config.site import Config
+from alerter.core.job import Job
+from alerter.core.text import counted
+from alerter.metrics.needs import per_of
+from alerter.setup.finding import Finding, fault, ok, some
+from alerter.setup.survey import Survey
+
+
+def metrics(config: Config) -> dict[str, list[str]]:
+    """The rules that need each."""
+    found: dict[str, list[str]] = {}
+    for name, rule in config.policy.rules.items():
+        for measure in rule.measures():
+            found.setdefault(measure.metric.collected, []).append(name)
+    return found
+
+
+def fed(config: Config, surveys: Sequence[Survey], running: Sequence[Job]) -> Iterator[Finding]:
+    needed = metrics(config)
+    lacking = [name for name in needed if not any(name in each.heard for each in surveys)]
+    for name in lacking:
+        if any(name in section.series for section in config.metrics):
+            fix = f'Have the collector send it, or correct its names under "series" for {name}.'
+        else:
+            fix = 'Add a source that collects it under "metrics", or drop the rule.'
+        # Some collectors say nothing of a GPU until a job holds it.
+        grave = per_of(name) == "node" or any(job.gpus for job in running)
+        text = f"there is no data for {name}, so {some(needed[name])} cannot tell"
+        yield fault("rules", text, fix, grave=grave)
+    if not config.rules:
+        yield fault("rules", "there is no rule", 'Add one under "rules".', grave=False)
+    elif not lacking:
+        shadows = sum(rule.shadow for rule in config.policy.rules.values())
+        text = f"every metric of {counted(len(config.rules), 'rule')} has data"
+        yield ok("rules", text + f" ({shadows} in shadow)" * bool(shadows))
+
+
+def safe_to_cancel(config: Config) -> Iterator[Finding]:
+    sources = [section for section in config.metrics if "cpu.cores" in section.series]
+    if not (polling := [each.preset or each.name for each in sources if each.polls_processes]):
+        return
+    for name, rule in config.policy.rules.items():
+        by_cpu = any(each.metric.collected == "cpu.cores" for each in rule.measures())
+        # Where the GPUs must be idle as well, they vouch for the verdict.
+        by_gpu = any(each.metric.per == "gpu" for each in rule.measures()) and rule.when.needs_gpu
+        if rule.cancels and by_cpu and not by_gpu:
+            text = (
+                f"{name} cancels by CPU use, and {some(polling)} misses short-lived processes: "
+                "a busy build or shell loop can read as idle"
+            )
+            fix = (
+                "Take CPU use from a collector that reads cgroups, or drop the cancel step. If "
+                'this one does read cgroups, set "polls_processes: false" for it.'
+            )
+            # A second source that saw the work is believed, but it may be silent on that job.
+            grave = config.allow_cancel and not rule.shadow and len(polling) == len(sources)
+            yield fault("cancel", text, fix, grave=grave)

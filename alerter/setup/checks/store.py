@@ -1,0 +1,87 @@
+"""Does a metric store answer, and does it hold what the preset looks for?"""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from alerter.config.metrics import MetricsSection
+from alerter.core.errors import Failure, Refusal
+from alerter.core.job import Job
+from alerter.setup import recognise
+from alerter.setup.finding import Finding, fault, ok, some
+from alerter.setup.survey import Survey, survey
+
+_MISADDRESSED = r"not found|\b40[45]\b|reply is not"
+_FIXES = {
+    r"secret|environment variable": "Let the account that runs alerter read the secret.",
+    r"\b40[13]\b|authoriz": 'The token or password is wrong, missing or expired: renew "token_file"'
+    ', or "username" and "password_file".',
+    r"(?i)certificate": 'Name the certificate of your authority in "ca_file".',
+    r'"timeout"': 'See that the store is up, or raise "timeout".',
+    r"retention policy": 'Correct "retention_policy", or leave it out.',
+    r"database not found": 'Correct "database".',
+    _MISADDRESSED: 'Check "source", and "url" with its path.',
+}
+
+
+def unreachable(section: MetricsSection, failure: Failure) -> Finding:
+    why = str(failure)
+    fixes = (fix for sign, fix in _FIXES.items() if re.search(sign, why))
+    fix = next(fixes, 'See that the store is up, and check "url".')
+    if re.search(_MISADDRESSED, why) and "retention policy" not in why:
+        fix = _instead(section)[1] or fix
+    return fault("metrics", f"{section.name}: {why}", fix)
+
+
+def presence(found: Survey, running: Sequence[Job]) -> Finding:
+    section = found.section
+    if any(found.nodes()):
+        lacking = [name for name in section.series if name not in found.heard]
+        text = f"{section.name} has {', '.join(found.heard)}"
+        return ok("metrics", text + f"; it lacks {', '.join(lacking)}" * bool(lacking))
+    if found.heard:
+        tags = some(each.feed.query.tags[0] for each in found.feeds())
+        text = f"{section.name}: no sample names its host in the tag {tags}"
+        return fault(
+            "metrics", text, _instead(section)[1] or 'Set "host_tag" to the tag that does.'
+        )
+    wanted = f'preset "{section.preset}"' if section.preset else '"series"'
+    text = f"{section.name} holds no data for {wanted}"
+    with suppress(Failure):
+        if section.where and survey(section.model_copy(update={"where": {}}), found.now, 1).heard:
+            return fault(
+                "metrics", f'{text} that fits "where"', 'Correct "where", or leave it out.'
+            )
+    wrong, fix = _instead(section)
+    by_job = all(series.job_tag for each in section.series.values() for series in each)
+    if by_job and not wrong and not running:
+        fix = "Check again while a job runs: this collector writes nothing without one."
+        return fault("metrics", text, fix, grave=False)
+    other = (
+        "No other preset fits either. If the collector has stopped, start it. Otherwise check "
+        'that it writes to this store, and map its names under "series".'
+    )
+    return fault("metrics", text + f": wrong {wrong}" * bool(wrong), fix or other)
+
+
+def _instead(section: MetricsSection) -> tuple[str, str]:
+    """Which settings are wrong and what they should be, if the server has data that fits."""
+    try:
+        fits = recognise.recognise(recognise.access(section), time.time()) if section.url else []
+    except (Failure, Refusal):
+        return "", ""
+    changes = [
+        {
+            key: value
+            for key in ("source", "database", "preset")
+            if (value := getattr(fit.survey.section, key)) and value != getattr(section, key)
+        }
+        for fit in sorted(fits, key=lambda fit: -len(fit.offers))
+    ]
+    # The fewest changes, and of those one that keeps the preset.
+    best = min(filter(None, changes), key=lambda it: (len(it), "preset" in it), default=None)
+    if not best:
+        return "", ""
+    settings = " and ".join(f'"{key}: {value}"' for key, value in best.items())
+    return " and ".join(best), f"Set {settings}, which has data."

@@ -1,0 +1,63 @@
+"""Every check of a live set-up, in the order in which the data flows."""
+
+import time
+from collections.abc import Iterator
+
+from alerter.config.site import Config
+from alerter.core.errors import Failure
+from alerter.core.job import Job
+from alerter.core.units import DAY
+from alerter.jobs import open_source
+from alerter.setup.checks import (
+    cards,
+    clocks,
+    coverage,
+    hosts,
+    listing,
+    mail,
+    readings,
+    rules,
+    state,
+    store,
+    timing,
+)
+from alerter.setup.finding import Finding
+from alerter.setup.survey import Survey, survey
+
+_REACH = 7 * DAY
+
+
+def examine(config: Config, test_address: str = "") -> Iterator[Finding]:
+    """A check that rests on one that failed is left out, so that the cause stands alone."""
+    source, now = open_source(config.jobs), time.time()
+    listed: list[Job] = []
+    try:
+        listed = source.listing(now)
+    except Failure as failure:
+        yield listing.unreachable(failure)
+    else:
+        yield listing.visible(config.jobs, listed)
+    running = [job for job in listed if job.end is None]
+    surveys: list[Survey] = []
+    for section in config.metrics:
+        try:
+            found = survey(section, time.time(), _REACH)
+        except Failure as failure:
+            yield store.unreachable(section, failure)
+            continue
+        yield (presence := store.presence(found, running))
+        if presence.level == "ok":
+            surveys.append(found)
+            yield from readings.in_range(found)
+            yield from hosts.match(found, running)
+            yield from timing.interval(found)
+            yield from timing.lag(found, running, rules.metrics(config))
+            yield from cards.crossed(found, listed, source)
+    if len(surveys) == len(config.metrics):
+        yield from rules.fed(config, surveys, running)
+    yield from rules.safe_to_cancel(config)
+    if surveys:
+        yield from coverage.shares(config, listed, surveys)
+    yield from clocks.skew(config, running, surveys)
+    yield state.usable(config)
+    yield from mail.deliverable(config, running, test_address)

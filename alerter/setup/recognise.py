@@ -1,0 +1,136 @@
+"""Which presets fit a store's data? Each is tried, so a new preset needs no code here."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from alerter.config.fields import TokenLogin
+from alerter.config.metrics import PRESETS, MetricsSection, preset
+from alerter.core.errors import Failure
+from alerter.core.job import Job
+from alerter.core.metric import CONTEXT
+from alerter.core.units import DAY
+from alerter.metrics import influx
+from alerter.setup.settings import Settings, duration, valid
+from alerter.setup.survey import STOPPED, Survey, survey
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    settings: Settings
+    survey: Survey
+
+    def __str__(self) -> str:
+        return f"preset {self.survey.section.preset} in {self.survey.section.name}"
+
+    @property
+    def offers(self) -> set[tuple[str, bool]]:
+        """Its main metrics, and once more those that it ties to jobs."""
+        feeds = (each.feed for each in self.survey.feeds(*CONTEXT))
+        return {(it.metric, tied) for it in feeds for tied in {False, it.tie.job is not None}}
+
+    def measured(self, jobs: Sequence[Job]) -> Settings:
+        """The settings with an interval and a lag. The site's own word stands."""
+        found = self.survey
+        timing = {"interval": duration(found.interval or found.section.interval)}
+        ((_, section),) = valid(MetricsSection, [timing | self.settings])
+        # One look cannot see the worst delay, so the preset's lag is the least.
+        lag, age = section.lag, max((_age(found, name, jobs) for name in found.heard), default=0)
+        if lag + section.interval < age < lag + STOPPED:
+            lag = math.ceil(1.5 * age / section.interval) * section.interval
+        timing["lag"] = duration(lag)
+        return self.settings | timing | self.settings
+
+
+def _age(found: Survey, metric: str, jobs: Sequence[Job]) -> float:
+    """Of the busy nodes' latest samples, without the few that may be down."""
+    heard = found.nodes(metric)
+    if ages := [found.now - heard[node] for node in found.due(metric, jobs) & heard.keys()]:
+        return float(np.percentile(ages, 80, method="lower"))
+    return 0 if found.names_jobs(metric) else found.age(metric)
+
+
+def access(section: MetricsSection) -> Settings:
+    """What it takes to reach a store, without what is looked for there."""
+    login = {key: getattr(section, key) for key in TokenLogin.model_fields}
+    login |= {"timeout": duration(section.timeout), "url": section.url}
+    extras = {"headers": section.headers, "params": section.params}
+    settings = {key: str(value) for key, value in login.items() if value} | extras
+    return {key: value for key, value in settings.items() if value}
+
+
+def attempts(settings: Settings) -> Iterator[Settings]:
+    for name in PRESETS:
+        if (source := preset(name)["source"]) != "demo":
+            placeholder = {"database": "?"} if source == "influx" else {}
+            yield {"source": source, "url": "", **placeholder, "preset": name} | settings
+
+
+def recognise(settings: Settings, now: float) -> list[Fit]:
+    """Raises Failure if no store answers. Old data counts only where there is no other."""
+    candidates: dict[str, dict[str, tuple[Settings, MetricsSection]]] = {}
+    for entry, section in valid(MetricsSection, attempts(settings)):
+        candidates.setdefault(section.source, {})[section.preset] = entry, section
+    failures: dict[str, str] = {}
+    for source, presets in candidates.items():
+        try:
+            tried = list(_in_each_database(list(presets.values())))
+            if tried:
+                return _fits(tried, now, STOPPED) or _fits(tried, now, DAY)
+        except Failure as failure:
+            failures[source] = str(failure)
+    if len(failures) < len(candidates):
+        return []
+    if len(set(failures.values())) == 1:
+        raise Failure(failures.popitem()[1])
+    raise Failure("; ".join(f"as {source}, {why}" for source, why in failures.items()))
+
+
+def _fits(tried: list[tuple[Settings, MetricsSection]], now: float, reach: float) -> list[Fit]:
+    fits = (Fit(entry, survey(section, now, reach)) for entry, section in tried)
+    return [fit for fit in fits if any(fit.survey.nodes())]  # a node without a name is none
+
+
+def _in_each_database(
+    tried: list[tuple[Settings, MetricsSection]],
+) -> Iterator[tuple[Settings, MetricsSection]]:
+    if tried[0][1].database != "?":
+        yield from tried
+        return
+    for name in databases(tried[0][1]):
+        update = {"database": name}
+        yield from ((entry | update, each.model_copy(update=update)) for entry, each in tried)
+
+
+def databases(section: MetricsSection) -> list[str]:
+    store = influx.Store(section.model_copy(update={"database": "", "retention_policy": ""}))
+    reply = b"".join(store.reply("SHOW DATABASES"))
+    try:
+        results = [
+            it for chunk in reply.splitlines() for it in msgspec.json.decode(chunk)["results"]
+        ]
+        if errors := [result["error"] for result in results if "error" in result]:
+            raise Failure(f"its databases cannot be listed: {errors[0]}")
+        tables = (table for result in results for table in result.get("series", ()))
+        names = [str(row[0]) for table in tables for row in table.get("values", ())]
+    except (msgspec.DecodeError, LookupError, TypeError, AttributeError):
+        raise Failure("the reply is not InfluxDB's") from None
+    return [name for name in names if not name.startswith("_")]  # those are the server's own
+
+
+def choose(fits: Iterable[Fit], jobs: Sequence[Job]) -> list[Fit]:
+    """The best, and each further one that adds a metric, or ties one to jobs."""
+
+    def merit(fit: Fit) -> tuple[bool, bool, int, float]:
+        found = fit.survey
+        ours = any(found.due(name, jobs) & found.nodes(name).keys() for name in found.heard)
+        return found.age() < found.section.lag + STOPPED, ours, len(fit.offers), -found.age()
+
+    chosen: list[Fit] = []
+    for fit in sorted(fits, key=merit, reverse=True):
+        if not chosen or fit.offers.difference(*(each.offers for each in chosen)):
+            chosen.append(fit)
+    return chosen

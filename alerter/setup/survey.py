@@ -1,0 +1,144 @@
+"""The latest raw samples of one metric source, whoever they belong to."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alerter.config.metrics import MetricsSection
+from alerter.core.hostlist import short_name
+from alerter.core.job import Job
+from alerter.core.roster import Floats, Ints
+from alerter.core.units import MINUTE
+from alerter.core.view import SILENCE
+from alerter.metrics import samples
+from alerter.metrics.needs import Feed, feeds_of, per_of
+from alerter.metrics.store import MetricStore, Points, Query, Tags, open_store
+
+STOPPED = 30 * MINUTE  # beyond the lag: data that is older still is not merely late
+_AHEAD = 5 * MINUTE  # so that a clock that runs fast shows
+
+
+@dataclass(frozen=True)
+class Heard:
+    """One feed's samples, by series and then by time, as the collector wrote them."""
+
+    feed: Feed
+    keys: list[Tags]
+    series: Ints
+    times: Floats
+    values: Floats
+
+    @cached_property
+    def newest(self) -> dict[Tags, float]:
+        lasts = np.flatnonzero(np.diff(self.series, append=-1))
+        return {self.keys[self.series[last]]: float(self.times[last]) for last in lasts.tolist()}
+
+    @cached_property
+    def follows(self) -> Ints:
+        """The samples that come after another of their series."""
+        return np.flatnonzero((np.diff(self.series) == 0) & (np.diff(self.times) > 0)) + 1
+
+    def spacings(self) -> list[float]:
+        """Each series' usual time between two samples."""
+        gaps = self.times[self.follows] - self.times[self.follows - 1]
+        series = self.series[self.follows]
+        _, firsts, counts = np.unique(series, return_index=True, return_counts=True)
+        return list(gaps[np.lexsort((gaps, series))][firsts + (counts - 1) // 2])
+
+
+@dataclass(frozen=True)
+class Survey:
+    section: MetricsSection
+    now: float
+    heard: dict[str, list[Heard]]  # by metric; only those that have samples
+
+    def feeds(self, *metrics: str) -> list[Heard]:
+        """Of these metrics, or of all."""
+        return [each for metric in metrics or self.heard for each in self.heard.get(metric, ())]
+
+    @cached_property
+    def _renamed(self) -> dict[str, str]:
+        return {short_name(theirs): short_name(ours) for theirs, ours in self.section.hosts.items()}
+
+    def node(self, host: str) -> str:
+        """The scheduler's name for what the collector calls so."""
+        return self._renamed.get(short_name(host), short_name(host))
+
+    def nodes(self, *metrics: str) -> dict[str, float]:
+        """When each was last heard."""
+        found: dict[str, float] = {}
+        for each in self.feeds(*metrics):
+            for key, time in each.newest.items():
+                node = self.node(key[0])
+                found[node] = max(time, found.get(node, 0))
+        return found
+
+    def age(self, *metrics: str) -> float:
+        return self.now - max(self.nodes(*metrics).values(), default=-math.inf)
+
+    @cached_property
+    def interval(self) -> float | None:
+        """Of the slower series, since too short an interval makes their data look full of gaps."""
+        spacings = filter(None, (each.spacings() for each in self.feeds()))
+        slow = [float(np.percentile(each, 90, method="higher")) for each in spacings]
+        return max(round(max(slow)), 1) if slow else None
+
+    def names_jobs(self, metric: str) -> bool:
+        """Whether it is collected for jobs only, so that an empty node says nothing."""
+        return all(each.feed.tie.job is not None for each in self.feeds(metric))
+
+    def due(self, metric: str, jobs: Iterable[Job]) -> set[str]:
+        """The nodes of these jobs on which that metric should have shown by now."""
+        wait = self.section.lag + 2 * self.section.interval if self.names_jobs(metric) else 0
+        return {
+            short_name(node.name)
+            for job in jobs
+            if not job.suspended and max(job.start, job.resumed) + wait <= self.now
+            for node in job.nodes
+            if node.gpus or per_of(metric) == "node"
+        }
+
+
+def survey(section: MetricsSection, now: float, reach: float) -> Survey:
+    """A metric with no recent sample is looked for as far back as `reach`.
+
+    Only short stretches are read, ever further apart, as a day of a cluster's data is too much.
+    """
+    store, width = open_store(section), max(section.lag + SILENCE * section.interval, 10 * MINUTE)
+    heard: dict[str, list[Heard]] = {}
+    start, end, silent = now - width, now + _AHEAD, now + _AHEAD
+    while (missing := section.series.keys() - heard.keys()) and now - end < reach:
+        found = _listen(store, section, missing, start, end)
+        if found and not any(len(each.follows) for feeds in found.values() for each in feeds):
+            found |= _listen(store, section, found, start - 5 * width, end)  # a slow collector
+        low, high = end, silent
+        while found and low < high:  # it fell silent somewhere between the two
+            middle = max(low, (low + high - width) / 2)
+            later = _listen(store, section, found, middle, middle + width)
+            found |= later
+            low, high = (middle + width, high) if later else (low, middle)
+        heard |= found
+        silent, end = start, min(start, now - 1.4 * (now - end))
+        start = end - width
+    return Survey(section, now, {name: heard[name] for name in section.series if name in heard})
+
+
+def _listen(
+    store: MetricStore, section: MetricsSection, metrics: Collection[str], start: float, end: float
+) -> dict[str, list[Heard]]:
+    replies: dict[Query, Points] = {}
+    found: dict[str, list[Heard]] = defaultdict(list)
+    for feed in feeds_of(sorted(metrics), section):
+        if feed.query not in replies:
+            replies[feed.query] = store.fetch(feed.query, start, end)
+        points = replies[feed.query]
+        values = samples.readings(feed, points)
+        valid = np.flatnonzero(~np.isnan(values))
+        if len(order := valid[np.argsort(points.series[valid], kind="stable")]):
+            columns = points.series[order], points.times[order], values[order]
+            found[feed.metric].append(Heard(feed, points.keys, *columns))
+    return dict(found)

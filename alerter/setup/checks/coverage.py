@@ -78,8 +78,9 @@ def _share(view: View, metric: str, now: float, needs_daemon: bool) -> Iterator[
     obstacles = ((each.obstacle(metric, slot) for each in sources) for slot in lacking)
     causes = Counter(next(filter(None, each), "") for each in obstacles)
     text += "".join(f"; for {n:,}, {why or 'none is found'}" for why, n in causes.most_common())
+    labels = some(roster[slot].label for slot in lacking)
     fix = (
         "Mend any fault above first. A job that shares a node or a GPU needs a collector that "
-        f'names jobs. "alerter explain JOB" shows more, for {some(roster[it].label for it in lacking)}.'
+        f'names jobs. "alerter explain JOB" shows more, for {labels}.'
     )
     yield fault("coverage", text, fix, grave=not heard[due].any())

@@ -8,6 +8,7 @@ from contextlib import suppress
 from alerter.config.metrics import MetricsSection
 from alerter.core.errors import Failure, Refusal
 from alerter.core.job import Job
+from alerter.core.units import span
 from alerter.setup import recognise
 from alerter.setup.finding import Finding, fault, ok, some
 from alerter.setup.survey import Survey, survey
@@ -55,8 +56,9 @@ def presence(found: Survey, running: Sequence[Job]) -> Finding:
             )
     wrong, fix = _instead(section)
     by_job = all(series.job_tag for each in section.series.values() for series in each)
-    if by_job and not wrong and not running:
-        fix = "Check again while a job runs: this collector writes nothing without one."
+    wait = section.lag + 2 * section.interval
+    if by_job and not wrong and all(job.start + wait > found.now for job in running):
+        fix = f"Check again when a job has run for {span(wait)}: until then none is due."
         return fault("metrics", text, fix, grave=False)
     other = (
         "No other preset fits either. If the collector has stopped, start it. Otherwise check "

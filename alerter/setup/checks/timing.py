@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Collection, Iterator, Sequence
 
+from alerter.config.metrics import preset
 from alerter.core.job import Job
 from alerter.core.units import MINUTE, span
 from alerter.setup.finding import Finding, fault, ok, some
@@ -30,6 +31,13 @@ def lag(found: Survey, running: Sequence[Job], needed: Collection[str]) -> Itera
     for metric in found.heard:
         if metric in _MAIN or metric in needed:
             yield _freshness(found, metric, running)
+    # A lag that counts intervals is a buffer's. One look may come just after it was sent.
+    section = found.section
+    count, _, unit = str(section.preset and preset(section.preset).get("lag")).partition(" ")
+    if unit == "intervals" and section.lag < (full := int(count) * (found.interval or 0)):
+        text = f'{section.preset} can hold samples back for {span(full)}, which is more than "lag"'
+        fix = f'Set "lag: {duration(full)}", unless it also sends by the clock.'
+        yield fault("lag", text, fix, grave=False)
 
 
 def _freshness(found: Survey, metric: str, running: Sequence[Job]) -> Finding:

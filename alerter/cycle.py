@@ -32,7 +32,7 @@ class Cycle:
         now = self._saved_at = clock()
         self._listed_at: float = state.note("listed") or now - self.observer.reach
         self._listed_at = min(self._listed_at, now)
-        runs = state.runs(now - self.observer.reach, float("inf"))
+        runs = state.runs(self.observer.matters_since(now), float("inf"))
         self.observer.add(versions[-1][1] for versions in runs.values())
         self._restored = False
         self.dispatch = Dispatch(config, state, self.memory, self.source, clock)

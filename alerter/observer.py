@@ -59,6 +59,10 @@ class Observer:
     def saved(self) -> Path:
         return self.config.state.with_name(f"{self.config.state.name}.cache")
 
+    def matters_since(self, now: float) -> float:
+        """Jobs that ended before this are not needed by one that restores the saved cache."""
+        return max(now - self.reach, saved.gap_begins(self.saved, self.caches, now))
+
     def add(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
             self.roster.put(job)
@@ -95,10 +99,12 @@ class Observer:
         return versions, ends
 
     def measure(self, now: float, ahead: float | None = None, restore: bool = False) -> None:
-        if self._admitted != self.roster.version:
+        changed = self._admitted != self.roster.version
+        self._admitted = -1  # until each row holds its present owner's data, nothing may be saved
+        if changed:
             self._places.update()
         for cache in self.caches:
-            if self._admitted != self.roster.version or cache.end_at(now) < cache.end:
+            if changed or cache.end_at(now) < cache.end:
                 cache.admit(now)
         self._admitted = self.roster.version
         if restore:

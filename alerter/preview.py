@@ -28,7 +28,8 @@ class Preview:
 def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
     observer = Observer(config, shown=shown)
     with State(config.state, config.cluster) as state:
-        past = recall(open_source(config.jobs), state, at - observer.reach, at, now, at < now)
+        since = observer.matters_since(now) if at == now else at - observer.reach
+        past = recall(open_source(config.jobs), state, since, at, now, at < now)
         observer.add(past.at(at))
         observer.measure(at, restore=at == now)
         view, memory = observer.view(state, at, past.error), state.memory()

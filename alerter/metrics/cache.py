@@ -99,8 +99,10 @@ class Cache:
     def admit(self, now: float) -> None:
         """Make room for the roster's new rows."""
         end, rows = self.end_at(now), self.roster.rows
+        # An ended job's samples lie where those of its successors do not.
+        running = self.roster.running(now)
         size = sum(
-            ring.depth * len(rows[per_of(metric)]) * 4
+            ring.depth * int(running[rows[per_of(metric)].slot].sum()) * 4
             for metric, shelf in self.shelves.items()
             for ring in shelf.rings.values()
         )

@@ -1,88 +1,150 @@
-"""The latest intervals of one statistic of one metric, for every row."""
+"""The latest intervals of one statistic of one metric, for every row.
+
+A window moves by an interval or so in a cycle. So what is known of its middle is remembered for
+some cycles, and each of those reads only its two ends. The results are exact.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from alerter.core.roster import Floats, Ints, grown
+from alerter.core.roster import Floats, Ints
+from alerter.metrics.stretch import LINES, Stretch
 
-_STRETCH = 32  # intervals whose summary is remembered, so that a long window is cheap
+_ENDS = 32  # the most intervals of a window that lie outside its middle
+_BAND = 2 * _ENDS + 2  # of the middle's sorted values, those that the ends can make the percentile
+_SORTED_CELLS = 2**20  # bounds the copy that sorting needs
+
+
+@dataclass(frozen=True)
+class _Middle:
+    first: int
+    last: int
+    counts: Ints  # by row, as is the next
+    values: Floats  # the ring's statistic, or for a percentile the band
 
 
 class Ring:
     def __init__(self, stat: str, depth: int) -> None:
-        self.stat, self.depth = stat, depth
-        self.values: Floats = np.zeros((depth, 0), np.float32)  # interval n lies at n % depth
-        self._stretches: dict[int, tuple[Floats, Floats]] = {}
+        self.stat, self.depth, self.width = stat, depth, 0
+        self.stretches: dict[int, Stretch] = {}
+        self._middles: dict[tuple[int, float | None], _Middle] = {}  # by length and percentile
 
     def clear(self, rows: Ints, width: int) -> None:
-        if width > self.values.shape[1]:
-            self.values = grown(self.values, width, np.nan)
-            self._stretches.clear()
-        self.values[:, rows] = np.nan
-        for counts, summary in self._stretches.values():
-            counts[rows], summary[rows] = 0, 0 if self.stat == "mean" else np.nan
+        if width > self.width:
+            self.width = width
+            self._middles.clear()
+        for stretch in self.stretches.values():
+            stretch.clear(rows, self.width)
+        for middle in self._middles.values():
+            middle.counts[rows], middle.values[rows] = 0, np.nan
+
+    def narrowed(self, rows: Ints) -> "Ring":
+        """A ring of those rows, for reading: it shares its samples with this one."""
+        ring = Ring(self.stat, self.depth)
+        ring.width = len(rows)
+        ring.stretches = {
+            n: Stretch(it.column[rows], it.values) for n, it in self.stretches.items()
+        }
+        return ring
 
     def write(self, first: int, block: Floats, due: Ints, end: int) -> None:
         """Each row takes the intervals from its `due` on. `end` is where the ring will end."""
-        width = block.shape[1]
-        for number in range(max(first, end - self.depth), first + len(block)):
-            line = self.values[number % self.depth, :width]
-            np.copyto(line, block[number - first], where=due[:width] <= number)
-            self._stretches.pop(number // _STRETCH, None)
-        self._stretches.pop((end - self.depth) // _STRETCH - 1, None)
-        if len(self._stretches) > self.depth // _STRETCH + 2:
-            self._stretches.clear()
+        oldest = end - self.depth
+        for number in [number for number in self.stretches if number < oldest // LINES]:
+            del self.stretches[number]
+        for number, start, stop in _pieces(max(first, oldest), first + len(block)):
+            wanted = np.arange(start, stop)[:, None] >= due[: block.shape[1]]
+            if number not in self.stretches:
+                self.stretches[number] = Stretch.empty(self.width)
+            lines = np.where(wanted, block[start - first : stop - first], np.float32("nan"))
+            self.stretches[number].write(start % LINES, lines)
+        self._middles = {key: it for key, it in self._middles.items() if it.last <= first}
 
     def lines(self, first: int, last: int, rows: Ints | list[int] | None = None) -> Floats:
-        start, stop = first % self.depth, first % self.depth + last - first
-        pieces = self.values[start:stop], self.values[: max(stop - self.depth, 0)]
-        if rows is not None:
-            pieces = pieces[0][:, rows], pieces[1][:, rows]
-        lines: Floats = np.concatenate(pieces) if len(pieces[1]) else pieces[0]
+        """Interval by row."""
+        lines = np.full((last - first, self.width if rows is None else len(rows)), np.nan, "f")
+        for start, values, column in self._kept(first, last):
+            chosen = column if rows is None else column[rows]
+            lines[start - first : start - first + len(values)] = values.take(chosen, axis=1)
         return lines
 
-    def summary(self, first: int, last: int) -> tuple[Floats, Floats]:
+    def _kept(self, first: int, last: int) -> Iterator[tuple[int, Floats, Ints]]:
+        for number, start, stop in _pieces(first, last):
+            if stretch := self.stretches.get(number):
+                yield start, stretch.values[start % LINES :][: stop - start], stretch.column
+
+    def summary(self, first: int, last: int) -> tuple[Ints, Floats]:
         """By row: how many intervals have a value, and the ring's statistic over them."""
-        inner = range(-(-first // _STRETCH), last // _STRETCH)
-        if not inner:
-            counts, summary = self._summarise(first, last)
-        else:
-            for number in inner:
-                if number not in self._stretches:
-                    bounds = number * _STRETCH, (number + 1) * _STRETCH
-                    self._stretches[number] = self._summarise(*bounds)
-            parts = [self._stretches[number] for number in inner]
-            parts.append(self._summarise(first, inner.start * _STRETCH))
-            parts.append(self._summarise(inner.stop * _STRETCH, last))
-            counts = np.sum([part[0] for part in parts], axis=0)
-            summary = self._fold(np.array([part[1] for part in parts]))
+        middle = self._middle(first, last, None)
+        counts, values = middle.counts.copy(), middle.values.copy()
+        self._add(first, middle.first, counts, values)
+        self._add(middle.last, last, counts, values)
         if self.stat == "mean":
-            summary = summary / np.where(counts, counts, np.nan)
-        return counts, summary
-
-    def _summarise(self, first: int, last: int) -> tuple[Floats, Floats]:
-        lines = self.lines(first, last)
-        counts = (lines == lines).sum(axis=0, dtype=np.uint8).astype(np.float32)
-        # No valid reading is negative, so this turns only the gaps into zeros.
-        return counts, self._fold(np.fmax(lines, 0) if self.stat == "mean" else lines)
-
-    def _fold(self, lines: Floats) -> Floats:
-        if self.stat == "mean":
-            return np.asarray(lines.sum(axis=0, dtype=np.float64))
-        extreme = np.fmax if self.stat == "max" else np.fmin
-        return np.asarray(extreme.reduce(lines, axis=0, initial=np.nan))
-
-    def percentile(self, first: int, last: int, percent: float) -> tuple[Floats, Floats]:
-        width = self.values.shape[1]
-        counts, values = np.zeros(width), np.zeros(width)
-        step = max(2**20 // (last - first), 1)  # bounds the copy that sorting needs
-        for start in range(0, width, step):
-            rows = np.arange(start, min(start + step, width))
-            ordered = np.ascontiguousarray(self.lines(first, last, rows).T)
-            ordered.sort(axis=1)  # gaps go last
-            counts[rows] = (ordered == ordered).sum(axis=1)
-            rank = np.maximum(counts[rows] - 1, 0) * percent / 100
-            below, above = (
-                ordered[rows - start, side(rank).astype(np.intp)] for side in (np.floor, np.ceil)
-            )
-            values[rows] = below + (above - below) * (rank % 1)
+            values /= np.where(counts, counts, np.nan)
         return counts, values
+
+    def _add(self, first: int, last: int, counts: Ints, values: Floats) -> None:
+        for _, lines, column in self._kept(first, last):
+            counts += np.add.reduce((lines == lines).view(np.uint8), 0, np.uint8).take(column)
+            if self.stat == "mean":
+                # No valid reading is negative, so this turns only the gaps into zeros.
+                np.fmax(values, 0, out=values)
+                values += np.add.reduce(np.fmax(lines, 0), 0, np.float64).take(column)
+            else:
+                extreme = np.fmax if self.stat == "max" else np.fmin
+                extreme(values, extreme.reduce(lines).take(column), out=values)
+
+    def percentile(self, first: int, last: int, percent: float) -> tuple[Ints, Floats]:
+        middle = self._middle(first, last, percent)
+        ends = np.concatenate((self.lines(first, middle.first), self.lines(middle.last, last)))
+        counts = middle.counts + (ends == ends).sum(axis=0)
+        ordered = np.concatenate((middle.values, ends.T), axis=1)
+        ordered.sort(axis=1)  # gaps go last
+        rank = np.maximum(counts - 1, 0) * percent / 100
+        skipped = _below_band(middle.counts, middle.last - middle.first, percent)
+        below, above = (
+            ordered[np.arange(self.width), side(rank).astype(np.intp) - skipped]
+            for side in (np.floor, np.ceil)
+        )
+        return counts, below + (above - below) * (rank % 1)
+
+    def _middle(self, first: int, last: int, percent: float | None) -> _Middle:
+        key = last - first, percent
+        known = self._middles.get(key)
+        if known and first <= known.first and known.last <= last:
+            return known
+        start = min(first + _ENDS, last)
+        counts = np.zeros(self.width, np.int32)
+        if percent is None:
+            values: Floats = np.full(self.width, np.nan)
+            self._add(start, last, counts, values)
+        else:
+            values = np.empty((self.width, min(_BAND, last - start)), np.float32)
+            step = max(_SORTED_CELLS // (last - first), 1)
+            for rows in np.split(np.arange(self.width), range(step, self.width, step)):
+                ordered = np.ascontiguousarray(self.lines(start, last, rows).T)
+                ordered.sort(axis=1)
+                counts[rows] = (ordered == ordered).sum(axis=1)
+                skipped = _below_band(counts[rows], last - start, percent)
+                band = skipped[:, None] + np.arange(values.shape[1])
+                values[rows] = np.take_along_axis(ordered, band, axis=1)
+        self._middles[key] = _Middle(start, last, counts, values)
+        return self._middles[key]
+
+
+def _pieces(first: int, last: int) -> Iterator[tuple[int, int, int]]:
+    """Each stretch's number, with the first and last of those intervals that lie in it."""
+    while first < last:
+        number = first // LINES
+        stop = min((number + 1) * LINES, last)
+        yield number, first, stop
+        first = stop
+
+
+def _below_band(counts: Ints, length: int, percent: float) -> Ints:
+    """How many of a middle's lowest values stay below the percentile, whatever the ends hold."""
+    lowest = ((counts - 1) * percent / 100).astype(np.intp) - _ENDS
+    skipped: Ints = np.maximum(np.minimum(lowest, length - _BAND), 0)
+    return skipped

@@ -1,14 +1,16 @@
 """The cache on disk, so that a restart fetches only the gap. Losing it costs only a backfill."""
 
 import hashlib
-import json
 import logging
 import zipfile
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import DecodeError, Struct, json
 from numpy.typing import NDArray
 
 from alerter.core.metric import Per
@@ -16,10 +18,24 @@ from alerter.core.roster import Ints, Roster
 from alerter.metrics.cache import Cache
 from alerter.metrics.needs import per_of
 from alerter.metrics.shelf import Shelf
+from alerter.metrics.stretch import Stretch
 
 log = logging.getLogger(__name__)
 _FORMAT = 1
 _MEANING = {"source", "url", "database", "retention_policy", "interval", "lag", "hosts", "where"}
+_DAMAGE = (
+    *(OSError, ValueError, LookupError, EOFError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, DecodeError),
+)
+_Rings = dict[str, tuple[int, list[int]]]  # by statistic: the depth, and the stretches' numbers
+
+
+class _Entry(Struct):
+    """Of one shelf."""
+
+    end: int
+    due: int  # the oldest interval that one of its rows lacks
+    rings: _Rings
 
 
 def _name(cache: Cache, metric: str) -> str:
@@ -42,18 +58,24 @@ def _rows(roster: Roster, per: Per) -> dict[str, int]:
 
 def save(path: Path, roster: Roster, caches: Sequence[Cache]) -> None:
     arrays: dict[str, Any] = {}
-    ends = {}
+    shelves = {}
     for cache in caches:
         for metric, shelf in cache.shelves.items():
             name = _name(cache, metric)
-            ends[name] = max(cache.end, int(shelf.by_row["counted"].max(initial=0)))
+            end = max(cache.end, int(shelf.by_row["counted"].max(initial=0)))
+            rings = {stat: (it.depth, list(it.stretches)) for stat, it in shelf.rings.items()}
+            shelves[name] = _Entry(end, int(shelf.by_row["due"].min(initial=end)), rings)
             arrays |= {f"{name} {part}": array for part, array in shelf.by_row.items()}
-            arrays |= {f"{name} {s} {ring.depth}": ring.values for s, ring in shelf.rings.items()}
-    index = {"ends": ends, "rows": {per: _rows(roster, per) for per in roster.rows}}
+            for stat, ring in shelf.rings.items():
+                for number, stretch in ring.stretches.items():
+                    arrays[f"{name} {stat} {number} column"] = stretch.column
+                    arrays[f"{name} {stat} {number} values"] = stretch.values
+    for part, value in ("shelves", shelves), *((per, _rows(roster, per)) for per in roster.rows):
+        arrays[part] = np.frombuffer(json.encode(value), np.uint8)
     draft = path.with_name(path.name + ".new")
     try:
         with draft.open("wb") as file:
-            np.savez(file, index=np.frombuffer(json.dumps(index).encode(), np.uint8), **arrays)
+            np.savez(file, **arrays)
         draft.replace(path)
     except OSError as error:
         log.warning("cannot save the cache in %s: %s", path, error.strerror)
@@ -61,20 +83,57 @@ def save(path: Path, roster: Roster, caches: Sequence[Cache]) -> None:
             draft.unlink()
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Mapping[str, NDArray[Any]], dict[str, _Entry]]]:
+    """Every checksum is tried first: a part of a cache is worse than none."""
+    with path.open("rb") as file, np.load(file) as saved:
+        if saved.zip.testzip():
+            raise ValueError("it is damaged")
+        yield saved, json.decode(saved["shelves"].tobytes(), type=dict[str, _Entry])
+
+
+def _usable(
+    entries: Mapping[str, _Entry], cache: Cache, metric: str, now: float
+) -> tuple[_Entry | None, bool]:
+    """The entry unless it lies in the future, and whether its rings are deep enough."""
+    entry = entries.get(_name(cache, metric))
+    if entry is None or entry.end > cache.end_at(now):
+        return None, False
+    rings = cache.shelves[metric].rings.items()
+    return entry, all(entry.rings.get(stat, (0,))[0] >= ring.depth for stat, ring in rings)
+
+
+def gap_begins(path: Path, caches: Sequence[Cache], now: float) -> float:
+    """From when on there is something to fetch, if the saved cache is restored."""
+    try:
+        with _opened(path) as (_, entries):
+            begins = now
+            for cache in caches:
+                for metric in cache.shelves:
+                    entry, deep = _usable(entries, cache, metric, now)
+                    begins = min(begins, entry.due * cache.interval if entry and deep else -np.inf)
+            return begins
+    except _DAMAGE:
+        return -np.inf  # `restore` says why
+
+
 def restore(path: Path, roster: Roster, caches: Sequence[Cache], now: float) -> None:
     """Into caches that have just admitted the roster."""
     try:
-        with np.load(path) as saved:
-            index = json.loads(saved["index"].tobytes())
-            moves = {per: _moves(index["rows"][per], _rows(roster, per)) for per in roster.rows}
+        with _opened(path) as (saved, entries):
+            moves = {
+                per: _moves(json.decode(saved[per].tobytes()), _rows(roster, per))
+                for per in roster.rows
+            }
             for cache in caches:
                 for metric, shelf in cache.shelves.items():
-                    name = _name(cache, metric)
-                    if index["ends"].get(name, np.inf) <= cache.end_at(now):
-                        _restore(shelf, saved, name, *moves[per_of(metric)])
+                    entry, deep = _usable(entries, cache, metric, now)
+                    if entry:
+                        name, rings = _name(cache, metric), entry.rings if deep else None
+                        _restore(shelf, saved, name, rings, *moves[per_of(metric)])
     except FileNotFoundError:
         pass
-    except (OSError, ValueError, LookupError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         log.warning("the saved cache %s is of no use, so it is fetched anew: %s", path, error)
 
 
@@ -85,16 +144,22 @@ def _moves(saved: Mapping[str, int], current: Mapping[str, int]) -> tuple[Ints, 
 
 
 def _restore(
-    shelf: Shelf, saved: Mapping[str, NDArray[Any]], name: str, old: Ints, new: Ints
+    shelf: Shelf,
+    saved: Mapping[str, NDArray[Any]],
+    name: str,
+    rings: _Rings | None,
+    old: Ints,
+    new: Ints,
 ) -> None:
-    """`due` is set last, so damage that shows halfway leaves these rows to the backfill."""
+    """`due` is set last, so a failure halfway leaves these rows to the backfill."""
     by_row = {part: saved[f"{name} {part}"][old] for part in shelf.by_row}
-    rings = {f"{name} {stat} {ring.depth}": ring for stat, ring in shelf.rings.items()}
-    if all(key in saved for key in rings):
-        for key, ring in rings.items():
-            for line, kept in zip(ring.values, saved[key], strict=True):
-                line[new] = kept[old]
-    else:  # the windows have changed: the totals stand, and the rings are filled again
+    if rings is None:  # a window has grown: the totals stand, and the rings are filled again
         by_row["due"] = np.minimum(by_row["due"], shelf.by_row["due"][new])
+    else:
+        for stat, ring in shelf.rings.items():
+            for number in rings[stat][1]:
+                column = np.zeros(ring.width, np.int32)
+                column[new] = saved[f"{name} {stat} {number} column"][old]
+                ring.stretches[number] = Stretch(column, saved[f"{name} {stat} {number} values"])
     for part, values in by_row.items():
         shelf.by_row[part][new] = values

@@ -1,5 +1,6 @@
 """All that is kept of one metric from one source: its rings, and totals since each job's start."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,13 @@ class Shelf:
             self.by_row[name][rows] = fresh
         self.by_row["began"][rows] = began
         self.by_row["due"][rows] = began if self.whole else np.maximum(began, end - self.depth)
+
+    def narrowed(self, rows: Ints) -> "Shelf":
+        """A shelf of those rows, for reading."""
+        shelf = copy(self)
+        shelf.rings = {stat: ring.narrowed(rows) for stat, ring in self.rings.items()}
+        shelf.by_row = {name: values[rows] for name, values in self.by_row.items()}
+        return shelf
 
     def due(self, earliest: int) -> int:
         """The oldest interval that some row lacks. What lies before `earliest` is given up."""

@@ -1,6 +1,5 @@
 """The one job that a page is about, and a look at its data alone. It never asks the scheduler."""
 
-from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +7,8 @@ from werkzeug.exceptions import NotFound
 
 from alerter.config.site import Config
 from alerter.core.job import Job
-from alerter.core.roster import Ints
 from alerter.metrics.cache import Cache
 from alerter.metrics.needs import per_of
-from alerter.metrics.ring import Ring
-from alerter.metrics.shelf import Shelf
 from alerter.metrics.store import Points, Query, open_store
 from alerter.observer import Observer
 from alerter.store.state import State
@@ -63,7 +59,7 @@ class Subject:
             if theirs := self.snapshot.rows[per][position]:
                 rows = np.full(len(roster.rows[per]), theirs[0])
                 rows[roster.rows_of(roster.slots[self.job.key], per)] = theirs
-                cache.shelves[metric] = _narrowed(kept.shelves[metric], rows)
+                cache.shelves[metric] = kept.shelves[metric].narrowed(rows)
         cache.end, cache.error = kept.end, kept.error
 
 
@@ -77,15 +73,6 @@ def find(snapshot: Snapshot, state: State, viewer: Viewer, name: str) -> Subject
         return Subject(snapshot, state, max(jobs, key=lambda job: job.start), None)
     yours = "" if viewer.admin else " of yours"
     raise NotFound(f'No job "{name[:40]}"{yours} has been seen to run.')
-
-
-def _narrowed(shelf: Shelf, rows: Ints) -> Shelf:
-    narrow = copy(shelf)
-    narrow.by_row = {name: values[rows] for name, values in shelf.by_row.items()}
-    narrow.rings = {stat: Ring(stat, ring.depth) for stat, ring in shelf.rings.items()}
-    for stat, ring in narrow.rings.items():
-        ring.values = shelf.rings[stat].values[:, rows]
-    return narrow
 
 
 class _Unasked:

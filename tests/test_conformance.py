@@ -1,10 +1,14 @@
 """The same story through every preset, in the real store that it belongs to."""
 
+import re
+
 import pytest
 
-from alerter.config.metrics import preset
+from alerter.config.jobs import JOB_SOURCES
+from alerter.config.metrics import METRIC_SOURCES, PRESETS, preset
 from tests.support import exporters, scene, writers
 from tests.support.prometheus import PrometheusServer, VictoriaServer
+from tests.support.servers import ROOT
 
 START = scene.recent_start()
 
@@ -70,3 +74,9 @@ def test_influx(site, influx, name, collector, cpu, gpu):
 @through(IN_PROMETHEUS)
 def test_prometheus(site, server, name, collector, cpu, gpu):
     conforms(site, server.cluster(), exporters.fill, name, collector, cpu, gpu)
+
+
+def test_the_manual_has_a_row_for_every_source_and_preset():
+    page = (ROOT / "docs" / "collectors.md").read_text()
+    rows = set(re.findall(r"^\| \[?`([\w-]+)`", page.partition("\n## Stores")[0], re.M))
+    assert rows == {*JOB_SOURCES, *METRIC_SOURCES, *PRESETS}

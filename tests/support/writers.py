@@ -49,7 +49,8 @@ def telegraf_cgroup_v1(node, age):
             yield f"{series % 'cpuacct'}{step} cpuacct.usage={use.cores * age * 1e9:.0f}i"
             yield (
                 f"{series % 'memory'}{step} "
-                f"memory.stat.total_rss={use.mem}i,memory.usage_in_bytes={use.mem + GIB}i"
+                f"memory.stat.total_rss={use.mem - GIB}i,memory.stat.total_shmem={GIB}i,"
+                f"memory.usage_in_bytes={use.mem + GIB}i"
             )
 
 
@@ -61,7 +62,8 @@ def telegraf_cgroup_v2(node, age, folder="job_{0.job}"):
             yield (
                 f"cgroup,host={node.name},path={path}{step} "
                 f"cpu.stat.usage_usec={use.cores * age * 1e6:.0f}i,"
-                f"memory.stat.anon={use.mem}i,memory.current={use.mem + GIB}i"
+                f"memory.stat.anon={use.mem - GIB}i,memory.stat.shmem={GIB}i,"
+                f"memory.current={use.mem + GIB}i"
             )
 
 

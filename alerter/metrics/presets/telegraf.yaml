@@ -20,6 +20,9 @@ series:
     - {measurement: cpu, field: usage_idle, scale: -1, offset: 100, unit: "% of node",
        where: {cpu: cpu-total}}
   mem.used:
+    # Shared memory counts against the job's limit, and cannot be dropped as a cache can.
+    - {field: [memory.stat.anon, memory.stat.shmem], unit: bytes, <<: *cgroup}
+    - {field: [memory.stat.total_rss, memory.stat.total_shmem], unit: bytes, <<: *cgroup}
     - {field: memory.stat.anon, unit: bytes, <<: *cgroup}
     - {field: memory.stat.total_rss, unit: bytes, <<: *cgroup}
     # These two include the page cache, so they read high.

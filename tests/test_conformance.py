@@ -34,6 +34,7 @@ IN_PROMETHEUS = [
     ("dcgm", exporters.dcgm, None, "card"),
     ("dcgm", exporters.dcgm_hpc_job, None, "card"),
     ("ceems", exporters.ceems, "job", "card"),
+    ("ceems", exporters.ceems_relabelled, "job", "card"),
     ("node-exporter", exporters.node_exporter, "node", None),
 ]
 

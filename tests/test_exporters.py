@@ -20,6 +20,7 @@ NAMING = [
     ("jobstats", exporters.jobstats),
     ("jobstats", exporters.jobstats_old),
     ("ceems", exporters.ceems),
+    ("ceems", exporters.ceems_relabelled),
 ]
 GUESSING = [("dcgm", exporters.dcgm), ("jobstats", exporters.jobstats_no_prolog)]
 ANY_GPU = scene.RULES["any-gpu"].format(window="10m")

@@ -122,3 +122,10 @@ def ceems(node, age):
                 "gpuiid": "" if card.slice is None else card.slice,
             }
             yield "ceems_compute_unit_gpu_index_flag", labels | claim, 1
+
+
+def ceems_relabelled(node, age):
+    """Scraped as CEEMS's manual says, and with its label `hostname` turned off."""
+    renamed = {"UUID": "gpuuuid", "GPU_I_ID": "gpuiid", "hostname": "instance"}
+    for name, labels, value in ceems(node, age):
+        yield name, {renamed.get(key, key): text for key, text in labels.items()}, value

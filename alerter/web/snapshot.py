@@ -1,7 +1,6 @@
 """A cycle's result, copied for the pages' threads: the next cycle changes the roster and the
 cache in place. It is taken after every cycle, so it holds arrays and references, and no words."""
 
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,18 +16,6 @@ from alerter.core.tally import overall
 from alerter.core.use import GAUGES, by_job, latest
 from alerter.core.verdict import LOW
 from alerter.cycle import Cycle
-from alerter.metrics.shelf import Shelf
-
-_WITHOUT_HISTORY = ("ganglia", "gridengine")
-
-
-@dataclass(frozen=True)
-class Kept:
-    """The cache of a source that cannot be asked about the past."""
-
-    shelves: dict[str, Shelf]
-    end: int
-    error: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +25,6 @@ class Snapshot:
     plan: Plan  # of its judgements, only the verdicts may be read
     memory: Memory
     failures: dict[str, str]
-    kept: dict[int, Kept]  # by position among the sources
     node_wide: bool  # some CPU or memory data says nothing of jobs that share a node
     # The running jobs. What follows is in their order.
     jobs: list[Job]
@@ -81,11 +67,6 @@ def take(cycle: Cycle) -> Snapshot:
         plan=replace(plan, changes=Changes(), send=[], cancel=[]),  # all that has been carried out
         memory=Memory(dict(memory.tracks), dict(memory.outbox), snoozed=dict(memory.snoozed)),
         failures=view.failures,
-        kept={
-            position: Kept(deepcopy(cache.shelves), cache.end, cache.error)
-            for position, cache in enumerate(caches)
-            if cache.section.source in _WITHOUT_HISTORY
-        },
         node_wide=any(
             feed.tie.per == "node" and feed.tie.job is None for c in caches for feed in c.feeds
         ),

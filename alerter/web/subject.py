@@ -2,18 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from werkzeug.exceptions import NotFound
 
 from alerter.config.site import Config
 from alerter.core.job import Job
-from alerter.metrics.cache import Cache
-from alerter.metrics.needs import per_of
-from alerter.metrics.store import Points, Query, open_store
 from alerter.observer import Observer
 from alerter.store.state import State
 from alerter.web.access import Viewer
-from alerter.web.snapshot import Kept, Snapshot
+from alerter.web.snapshot import Snapshot
 
 MOST_SAMPLES = 1_000_000  # of one metric, for one page
 
@@ -41,26 +37,10 @@ class Subject:
         return [versions[-1][1] for key, versions in runs.items() if key != self.job.key]
 
     def observe(self, config: Config, others: list[Job], at: float, shown: float = 0) -> Observer:
-        kept = self.snapshot.kept
-        stores = [_Unasked() if i in kept else open_store(s) for i, s in enumerate(config.metrics)]
-        observer = Observer(config, stores, self.job, shown)
+        observer = Observer(config, only=self.job, shown=shown)
         observer.add([*others, self.job])
         observer.measure(at)
-        if self.position is not None:
-            for position, source in kept.items():
-                self._lend(source, observer.caches[position], self.position)
         return observer
-
-    def _lend(self, kept: Kept, cache: Cache, position: int) -> None:
-        """Gives the job's rows what the daemon's cache holds for them."""
-        roster = cache.roster
-        for metric in cache.shelves:
-            per = per_of(metric)
-            if theirs := self.snapshot.rows[per][position]:
-                rows = np.full(len(roster.rows[per]), theirs[0])
-                rows[roster.rows_of(roster.slots[self.job.key], per)] = theirs
-                cache.shelves[metric] = kept.shelves[metric].narrowed(rows)
-        cache.end, cache.error = kept.end, kept.error
 
 
 def find(snapshot: Snapshot, state: State, viewer: Viewer, name: str) -> Subject:
@@ -73,10 +53,3 @@ def find(snapshot: Snapshot, state: State, viewer: Viewer, name: str) -> Subject
         return Subject(snapshot, state, max(jobs, key=lambda job: job.start), None)
     yours = "" if viewer.admin else " of yours"
     raise NotFound(f'No job "{name[:40]}"{yours} has been seen to run.')
-
-
-class _Unasked:
-    """Stands in for a source that knows only the present."""
-
-    def fetch(self, query: Query, start: float, end: float) -> Points:
-        return Points([], np.zeros(0, np.intp), np.zeros(0), np.zeros((0, len(query.fields))))

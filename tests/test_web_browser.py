@@ -1,0 +1,130 @@
+"""Chromium on the real daemon's pages, behind a login proxy, and on the demo's."""
+
+import re
+import shutil
+import threading
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from http.cookies import SimpleCookie
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import requests
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.pages import LOGIN
+from tests.support.rig import Rig
+from tests.support.servers import ROOT, free_port, listens, need, wait_for
+
+NAME = "<script>alert(1)</script> {{7*7}}"
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need("chromium")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+@pytest.fixture
+def tab(browser):
+    """It must end without an error in its console, a dialog, or a request to another host."""
+    with browser.new_context() as context:
+        page, troubles = context.new_page(), []
+        page.set_default_timeout(60_000)
+        page.on("console", lambda message: troubles.append(message.text))
+        page.on("pageerror", troubles.append)
+        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda it: "//127.0.0.1:" in it.url or troubles.append(it.url))
+        yield page
+        assert troubles == []
+
+
+@contextmanager
+def login_proxy(port):
+    """Serves the site under /alerter. Whoever has the cookie `user` has logged in."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            behind, user = HTTPConnection("127.0.0.1", port), SimpleCookie(self.headers["Cookie"])
+            path = self.path[len("/alerter") :] if self.path.startswith("/alerter/") else "/none"
+            behind.request("GET", path, headers={"X-Remote-User": user["user"].value})
+            reply = behind.getresponse()
+            self.send_response_only(reply.status)
+            for header in reply.getheaders():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(reply.read())
+            behind.close()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def test_from_a_mail_to_the_job_and_on_to_the_list(tab, site, influx_server, monkeypatch):
+    port = free_port()
+    with login_proxy(port) as host, Rig(site, influx_server, monkeypatch) as rig:
+        url = f"{host}/alerter"
+        site.configure(web={"listen": port, "url": url, **LOGIN})
+        rig.job("ada", name=NAME)
+        rig.job("bob", 90)
+        rig.job("bob", 40)
+        rig.start()
+        rig.mails("ada")
+        rig.cycles()
+
+        tab.context.add_cookies([{"name": "user", "value": "ada", "url": host}])
+        tab.set_content(rig.relay.mails[0].body("html"))
+        expect(tab.locator("body")).to_contain_text(NAME)
+        tab.get_by_role("link", name="use over time").click()
+        expect(tab.locator("h1")).to_have_text(f"Job 1 {NAME}")
+        expect(tab.get_by_role("heading", name="GPU idle for 20 s")).to_be_visible()
+        tab.get_by_role("link", name="1 h", exact=True).click()
+        expect(tab.get_by_role("figure").first).to_contain_text("GPU 0 n1 mean 0% peak 0%")
+
+        jobs = tab.locator("tbody th")
+        tab.get_by_role("link", name="Jobs").click()
+        expect(jobs).to_have_text([f"1 {NAME}"])
+        for path in "jobs/2", "api/jobs/2/metrics":
+            assert tab.request.get(f"{url}/{path}").status == 404
+        assert [job["name"] for job in tab.request.get(f"{url}/api/jobs").json()["jobs"]] == [NAME]
+
+        tab.context.add_cookies([{"name": "user", "value": "root", "url": host}])
+        tab.reload()
+        expect(jobs).to_have_text([f"1 {NAME}", "3 job3", "2 job2"])
+        tab.get_by_role("textbox", name="User").fill("bob")
+        tab.keyboard.press("Enter")
+        expect(jobs).to_have_text(["3 job3", "2 job2"])
+        tab.get_by_role("link", name="Job", exact=True).click()
+        expect(jobs).to_have_text(["2 job2", "3 job3"])
+        tab.get_by_role("textbox", name="Job id").fill("3")
+        tab.keyboard.press("Enter")
+        expect(tab.locator("h1")).to_have_text("Job 3 job3")
+        assert rig.stop() == 0
+        assert rig.complaints == []
+
+
+def test_the_demo_serves_pages_that_fit_a_phone_and_work_by_keyboard(tab, site):
+    port, rules = free_port(), (ROOT / "alerter/demo/rules.yaml").read_text()
+    site.path.write_text(f"{rules}\nweb: {{listen: {port}}}\n")
+    url = f"http://127.0.0.1:{port}"
+    with site.daemon("demo", "--serve", site.folder) as process:
+        wait_for(lambda: listens(port) and requests.get(f"{url}/healthz", timeout=60).ok, 120)
+        job = re.search(r"See it: +(\S+)", site.log.read_text())[1]
+        tab.set_viewport_size({"width": 320, "height": 600})
+        for page in job, f"{url}/nodes", f"{url}/reports", f"{url}/health", url:
+            assert tab.goto(page).ok
+            assert tab.evaluate("document.documentElement.scrollWidth") == 320, page
+
+        tab.keyboard.press("Tab")
+        expect(tab.get_by_role("link", name="Skip to the content")).to_be_in_viewport()
+        for key in "Enter", "Tab", "Tab", "Enter":
+            tab.keyboard.press(key)
+        expect(tab).to_have_url(re.compile(r"\?verdict=low"))
+    assert process.returncode == 0

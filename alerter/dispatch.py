@@ -129,21 +129,22 @@ class Dispatch:
         return {"mail": f"mail is waiting: {problem}"} if problem else {}
 
     def _send(self, courier: Courier, mails: list[Mail], hurry: Callable[[], bool]) -> str:
-        queue = deque(sorted(mails, key=lambda mail: (mail.tries, mail.created)))
+        ordered = sorted(mails, key=lambda mail: (mail.tries, mail.created))
+        queue = deque(mail.id for mail in ordered)
         problem, deferrals = "", 0
         while queue and not courier.failure and deferrals < _DEFERRALS_IN_A_ROW and not hurry():
             self.in_flight = True
             try:
-                receipt, sequels = self._try(courier, queue.popleft())
+                receipt, sequels = self._try(courier, self.memory.outbox[queue.popleft()])
             finally:
                 self.in_flight = False
-            queue += sequels
+            queue += [key for key in sequels if key not in queue]
             deferrals = deferrals + 1 if receipt.deferred and not receipt.accepted else 0
             problem = next(iter(receipt.deferred.values()), problem)
         return problem
 
-    def _try(self, courier: Courier, mail: Mail) -> tuple[Receipt, list[Mail]]:
-        """Returns also the mails that its outcome calls for."""
+    def _try(self, courier: Courier, mail: Mail) -> tuple[Receipt, list[str]]:
+        """Returns also the ids of the mails that its outcome calls for."""
         # Stored before it is sent, which also shows that its outcome can be stored.
         mail = outbox.attempt(mail, self.clock())
         self._commit(Changes(outbox={mail.id: mail}))
@@ -158,4 +159,4 @@ class Dispatch:
             log.warning("no mail for %s: %s", who, why)
         changes = outbox.settle(mail, receipt, self.policy, self.memory, self.clock())
         self._commit(changes)
-        return receipt, [new for key, new in changes.outbox.items() if new and key != mail.id]
+        return receipt, [key for key in changes.outbox if key != mail.id]

@@ -43,7 +43,7 @@ class Runner:
         """Returns what failed, by name."""
         try:
             self._relock()
-            if not self._file or self._file != identity(self.state.path):
+            if not self._is_ours():
                 self._move_in()
             self._follow_clock()
             return self.cycle.run(hurry)
@@ -69,6 +69,12 @@ class Runner:
         """The host's time, except that a step shows only from the next cycle on."""
         return time.monotonic() + self._offset
 
+    def _is_ours(self) -> bool:
+        if not self._file or self._file != identity(self.state.path):
+            return False
+        self.state.commit()
+        return bool(self.state.note("clocks") == self._clocks)  # or a backup was copied over it
+
     def _follow_clock(self) -> None:
         wall, uptime = time.time(), time.monotonic()
         self._offset = wall - uptime
@@ -78,7 +84,7 @@ class Runner:
         skipped = wall - last_wall - passed
         if skipped > _JITTER:
             log.warning(
-                "the clock has stepped %s ahead, or the host was down: no timer counts that time",
+                "the clock has stepped %s ahead, or the host was down: cancels move with it",
                 span(skipped),
             )
         elif wall < last_wall:
@@ -99,6 +105,7 @@ class Runner:
             state.remember(Changes(**{kind: getattr(old.memory, kind) for kind in TABLES}))
             for snooze in old.observer.snoozes:
                 state.snooze(snooze)
+            state.take_note("clocks", self._clocks)
             state.commit()
             old.save()
             self.cycle = Cycle(config, state, self._now)

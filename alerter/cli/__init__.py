@@ -76,6 +76,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except OSError as error:  # such as a full disk under the output
+        where = f"{error.filename}: " if error.filename else ""
+        print(plain(f"error: {where}{error.strerror or error}"), file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     return status

@@ -23,6 +23,9 @@ def run(args: argparse.Namespace) -> int:
     config, now = load.read(Document(load.find(args.config))), time.time()
     with State(config.state, config.cluster) as state:
         result = status(state, config, now)
+    # A simulated cluster has no daemon.
+    if (cycle := result["last_cycle"]) and cycle["overdue"] and config.jobs.source != "demo":
+        result["failures"].append("the next cycle is overdue: is the daemon running? See its log")
     if args.json:
         print_json(result)
     else:
@@ -33,11 +36,10 @@ def run(args: argparse.Namespace) -> int:
 def _show(result: dict[str, Any], config: Config) -> None:
     cycle, jobs, outbox = result["last_cycle"], result["jobs"], result["outbox"]
     if cycle:
-        overdue = ". Overdue: is the daemon running?" * cycle["overdue"]
         ago = f"{span(cycle['age'])} ago, in {cycle['seconds']:.1f} s"
         share = "" if result["judged"] is None else f"{result['judged']:.0%} judged: "
         say(
-            f"Last cycle  {cycle['at']}, {ago}{overdue}",
+            f"Last cycle  {cycle['at']}, {ago}",
             f"Jobs        {jobs['running']} running, {share}{jobs['low']} low, {jobs['ok']} ok, "
             f"{jobs['young']} young, {jobs['exempt']} exempt, {jobs['unknown']} unknown, "
             f"{jobs['unmatched']} under no rule",

@@ -94,8 +94,21 @@ def settle(mail: Mail, receipt: Receipt, policy: Policy, memory: Memory, now: fl
             _record(mail, reached, reached and receipt.relayed, memory, changes, now)
     changes.outbox[mail.id] = mail if receipt.deferred else None
     if receipt.refused and mail.kind != "admin":
-        tell_admins(policy, changes, now, topic="refused", owner=mail.user, refused=receipt.refused)
+        _tell_refusal(mail.user, receipt.refused, policy, memory, changes, now)
     return changes
+
+
+def _tell_refusal(
+    user: str, refused: dict[str, str], policy: Policy, memory: Memory, changes: Changes, now: float
+) -> None:
+    """A relay that refuses everybody costs the admins one mail a round, not one for each owner."""
+    for mail in reversed(memory.outbox.values()):
+        if not mail.tries and mail.data.get("topic") == "refused":
+            owner = user if user == mail.data["owner"] else ""
+            data = mail.data | {"owner": owner, "refused": mail.data["refused"] | refused}
+            changes.outbox[mail.id] = replace(mail, data=data)
+            return
+    tell_admins(policy, changes, now, topic="refused", owner=user, refused=refused)
 
 
 def _record(

@@ -28,4 +28,4 @@ def plainly(error: BaseException) -> str:
         return 'no answer within "timeout"'
     if isinstance(error, OSError):
         return error.strerror or str(error)
-    return f"the reply was cut short or garbled ({type(error).__name__})"
+    return "the reply was cut short or garbled"

@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from tests.support.launch import launch
 from tests.support.listings import record
@@ -23,6 +23,8 @@ SQUEUE = 'cat "$0.json"'
 SCANCEL = """eval job=\\${$#}; cd "${0%/*}"
 sed "/\\"job_id\\": $job,/s/RUNNING/REQUEUED/" squeue.json >left; mv left squeue.json
 echo $job >>cancelled"""
+
+PROGRAMS = {"squeue": SQUEUE, "scancel": SCANCEL, "sinfo": "", "sacct": ""}
 
 
 class WatchedRelay(Relay):
@@ -43,7 +45,7 @@ class Rig(ExitStack):
         self.to_influx = self.enter_context(Proxy(server.port))
         self.bin, self.records, self.process = site.folder / "bin", [], None
         self.bin.mkdir()
-        for name, script in ("squeue", SQUEUE), ("scancel", SCANCEL), ("sinfo", ""):
+        for name, script in PROGRAMS.items():
             self.program(name, script)
         self.list()
         monkeypatch.setenv("PATH", f"{self.bin}:{os.environ['PATH']}")
@@ -149,6 +151,17 @@ class Rig(ExitStack):
         """Waits for the one that may be under way, and for that many more."""
         goal = len(self.statuses) + 1 + count
         self.until(lambda: len(self.statuses) >= goal)
+
+    @contextmanager
+    def held(self, start=lambda: None):
+        """Keeps the daemon waiting for squeue, where it is not writing to its state."""
+        gate = self.bin / "squeue.gate"
+        self.program("squeue", f"touch {gate}; while [ -e {gate} ]; do sleep 0.02; done; {SQUEUE}")
+        start()
+        self.until(gate.exists)
+        yield
+        self.program("squeue", SQUEUE)
+        gate.unlink()
 
     @property
     def log(self):

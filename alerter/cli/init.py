@@ -12,13 +12,13 @@ from alerter.config.jobs import JobsSection
 from alerter.config.metrics import PRESETS, MetricsSection
 from alerter.core.errors import Failure, Refusal
 from alerter.core.text import counted
-from alerter.core.units import span
+from alerter.core.units import DAY, span
 from alerter.setup import scheduler, settings
 from alerter.setup.recognise import Fit, choose, recognise
 from alerter.setup.scheduler import Scheduler
 from alerter.setup.settings import Settings
 from alerter.setup.starter import starter
-from alerter.setup.survey import STOPPED, survey
+from alerter.setup.survey import survey
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,14 @@ def run(args: argparse.Namespace) -> int:
     _write(path, starter(found, sources, set().union(*metrics)))
     for fit, source in zip(chosen, sources, strict=True):
         _describe(fit, source)
-    say(*(f"Left out: {fit}, which adds nothing." for fit in fits if fit not in chosen), "")
+    say(
+        *(
+            f"Left out: {fit}, which adds nothing about these nodes."
+            for fit in fits
+            if fit not in chosen
+        ),
+        "",
+    )
     say(
         f"Wrote {path}. Its rules are in shadow and its mail goes to a folder, so nobody is mailed."
     )
@@ -62,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _fits(given: Settings) -> list[Fit]:
     try:
-        fits = recognise(given, time.time())
+        fits = recognise(given, time.time(), DAY)
     except Failure as failure:
         hint = "A login, a database or a header goes in --metrics KEY=VALUE"
         raise Failure(f"no metric store answers at {given['url']}: {failure}. {hint}.") from None
@@ -91,7 +98,7 @@ def _schedulers_own(found: Scheduler) -> list[Fit]:
     if (name := found.settings["source"]) not in PRESETS:
         return []
     ((entry, section),) = settings.valid(MetricsSection, [{"source": name, "preset": name}])
-    return [Fit(entry, survey(section, time.time(), 1))]
+    return [Fit(entry, survey(section, time.time()))]
 
 
 def _describe(fit: Fit, source: Settings) -> None:
@@ -101,7 +108,7 @@ def _describe(fit: Fit, source: Settings) -> None:
     if found.heard:
         nodes, age = counted(len(found.nodes()), "node"), span(found.age())
         say(f"  It has {', '.join(found.heard)} from {nodes}. The newest sample is {age} old.")
-        if found.age() > found.section.lag + STOPPED:
+        if found.stopped:
             log.warning("%s has no recent data: its collector may have stopped", fit)
 
 

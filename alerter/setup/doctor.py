@@ -1,8 +1,10 @@
 """Every check of a live set-up, in the order in which the data flows."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
+from alerter.config.metrics import MetricsSection
 from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.core.job import Job
@@ -22,7 +24,7 @@ from alerter.setup.checks import (
     timing,
 )
 from alerter.setup.finding import Finding
-from alerter.setup.survey import Survey, survey
+from alerter.setup.survey import MAIN, Survey, survey
 
 _REACH = 7 * DAY
 
@@ -38,10 +40,11 @@ def examine(config: Config, test_address: str = "") -> Iterator[Finding]:
     else:
         yield listing.visible(config.jobs, listed)
     running = [job for job in listed if job.end is None]
+    needed = rules.metrics(config)
     surveys: list[Survey] = []
     for section in config.metrics:
         try:
-            found = survey(section, time.time(), _REACH)
+            found = _survey(section, needed)
         except Failure as failure:
             yield store.unreachable(section, failure)
             continue
@@ -51,7 +54,7 @@ def examine(config: Config, test_address: str = "") -> Iterator[Finding]:
             yield from readings.in_range(found)
             yield from hosts.match(found, running)
             yield from timing.interval(found)
-            yield from timing.lag(found, running, rules.metrics(config))
+            yield from timing.lag(found, running, needed)
             yield from cards.crossed(found, listed, source)
     if len(surveys) == len(config.metrics):
         yield from rules.fed(config, surveys, running)
@@ -61,3 +64,11 @@ def examine(config: Config, test_address: str = "") -> Iterator[Finding]:
     yield from clocks.skew(config, running, surveys)
     yield state.usable(config)
     yield from mail.deliverable(config, running, test_address)
+
+
+def _survey(section: MetricsSection, needed: Collection[str]) -> Survey:
+    """Only what matters is looked for in the past, as that takes many queries."""
+    recent = survey(section, time.time())
+    if not (silent := {*MAIN, *needed} & section.series.keys() - recent.heard.keys()):
+        return recent
+    return replace(recent, heard=survey(section, recent.now, _REACH, silent).heard | recent.heard)

@@ -12,10 +12,9 @@ from alerter.config.metrics import PRESETS, MetricsSection, preset
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.metric import CONTEXT
-from alerter.core.units import DAY
 from alerter.metrics import influx
 from alerter.setup.settings import Settings, duration, valid
-from alerter.setup.survey import STOPPED, Survey, survey
+from alerter.setup.survey import MAIN, STOPPED, Survey, survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,19 +68,19 @@ def attempts(settings: Settings) -> Iterator[Settings]:
             yield {"source": source, "url": "", **placeholder, "preset": name} | settings
 
 
-def recognise(settings: Settings, now: float) -> list[Fit]:
-    """Raises Failure if no store answers. Old data counts only where there is no other."""
+def recognise(settings: Settings, now: float, reach: float) -> list[Fit]:
+    """Raises Failure if no store answers. Data as old as `reach` counts where there is no other."""
     candidates: dict[str, dict[str, tuple[Settings, MetricsSection]]] = {}
     for entry, section in valid(MetricsSection, attempts(settings)):
         candidates.setdefault(section.source, {})[section.preset] = entry, section
     failures: dict[str, str] = {}
     for source, presets in candidates.items():
+        entries = list(presets.values())
         try:
-            tried = list(_in_each_database(list(presets.values())))
-            if tried:
-                return _fits(tried, now, STOPPED) or _fits(tried, now, DAY)
+            if tried := list(_in_each_database(entries)):
+                return _fits(tried, now, 0) or _fits(tried, now, reach)
         except Failure as failure:
-            failures[source] = str(failure)
+            failures[source] = entries[0][1].without_secrets(str(failure))
     if len(failures) < len(candidates):
         return []
     if len(set(failures.values())) == 1:
@@ -90,8 +89,13 @@ def recognise(settings: Settings, now: float) -> list[Fit]:
 
 
 def _fits(tried: list[tuple[Settings, MetricsSection]], now: float, reach: float) -> list[Fit]:
-    fits = (Fit(entry, survey(section, now, reach)) for entry, section in tried)
-    return [fit for fit in fits if any(fit.survey.nodes())]  # a node without a name is none
+    # Most presets do not fit, and the main metrics are enough to tell. A nameless node is none.
+    scouted = ((entry, survey(section, now, reach, MAIN)) for entry, section in tried)
+    return [
+        Fit(entry, survey(found.section, now, max(reach, STOPPED)))
+        for entry, found in scouted
+        if any(found.nodes())
+    ]
 
 
 def _in_each_database(
@@ -124,13 +128,18 @@ def databases(section: MetricsSection) -> list[str]:
 def choose(fits: Iterable[Fit], jobs: Sequence[Job]) -> list[Fit]:
     """The best, and each further one that adds a metric, or ties one to jobs."""
 
+    def knows_our_nodes(found: Survey) -> bool:
+        return any(found.due(name, jobs) & found.nodes(name).keys() for name in found.heard)
+
     def merit(fit: Fit) -> tuple[bool, bool, int, float]:
         found = fit.survey
-        ours = any(found.due(name, jobs) & found.nodes(name).keys() for name in found.heard)
-        return found.age() < found.section.lag + STOPPED, ours, len(fit.offers), -found.age()
+        return not found.stopped, knows_our_nodes(found), len(fit.offers), -found.age()
 
     chosen: list[Fit] = []
     for fit in sorted(fits, key=merit, reverse=True):
-        if not chosen or fit.offers.difference(*(each.offers for each in chosen)):
+        adds = fit.offers.difference(*(each.offers for each in chosen))
+        # The same collector in a second place, and with other nodes, is another cluster's.
+        again = any(each.settings["preset"] == fit.settings["preset"] for each in chosen)
+        if not chosen or (adds and (not again or knows_our_nodes(fit.survey))):
             chosen.append(fit)
     return chosen

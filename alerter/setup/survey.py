@@ -18,6 +18,7 @@ from alerter.metrics import samples
 from alerter.metrics.needs import Feed, feeds_of, per_of
 from alerter.metrics.store import MetricStore, Points, Query, Tags, open_store
 
+MAIN = ("cpu.cores", "gpu.util")
 STOPPED = 30 * MINUTE  # beyond the lag: data that is older still is not merely late
 _AHEAD = 5 * MINUTE  # so that a clock that runs fast shows
 
@@ -80,6 +81,10 @@ class Survey:
     def age(self, *metrics: str) -> float:
         return self.now - max(self.nodes(*metrics).values(), default=-math.inf)
 
+    @property
+    def stopped(self) -> bool:
+        return self.age() > self.section.lag + STOPPED
+
     @cached_property
     def interval(self) -> float | None:
         """Of the slower series, since too short an interval makes their data look full of gaps."""
@@ -103,7 +108,9 @@ class Survey:
         }
 
 
-def survey(section: MetricsSection, now: float, reach: float) -> Survey:
+def survey(
+    section: MetricsSection, now: float, reach: float = 0, only: Collection[str] = ()
+) -> Survey:
     """A metric with no recent sample is looked for as far back as `reach`.
 
     Only short stretches are read, ever further apart, as a day of a cluster's data is too much.
@@ -111,7 +118,8 @@ def survey(section: MetricsSection, now: float, reach: float) -> Survey:
     store, width = open_store(section), max(section.lag + SILENCE * section.interval, 10 * MINUTE)
     heard: dict[str, list[Heard]] = {}
     start, end, silent = now - width, now + _AHEAD, now + _AHEAD
-    while (missing := section.series.keys() - heard.keys()) and now - end < reach:
+    wanted = section.series.keys() & (only or section.series)
+    while (missing := wanted - heard.keys()) and now - end < reach:
         found = _listen(store, section, missing, start, end)
         if found and not any(len(each.follows) for feeds in found.values() for each in feeds):
             found |= _listen(store, section, found, start - 5 * width, end)  # a slow collector

@@ -16,7 +16,7 @@ from alerter.core.view import SILENCE, View
 from alerter.metrics.needs import per_of
 from alerter.observer import Observer
 from alerter.setup.finding import Finding, fault, ok, some
-from alerter.setup.survey import Survey
+from alerter.setup.survey import MAIN, Survey
 
 _ENOUGH = 0.8
 
@@ -33,7 +33,7 @@ def shares(config: Config, listed: Sequence[Job], surveys: Sequence[Survey]) -> 
     view = observer.view(None, now)
     for why in view.failures.values():
         yield fault("coverage", why, 'See that the store is up, or raise "timeout".')
-    for metric in "cpu.cores", "gpu.util":
+    for metric in MAIN:
         having = [each for each in surveys if metric in each.heard]
         if having and not view.failures:
             yield from _share(view, metric, now, any(_needs_daemon(it, metric) for it in having))

@@ -8,9 +8,9 @@ from contextlib import suppress
 from alerter.config.metrics import MetricsSection
 from alerter.core.errors import Failure, Refusal
 from alerter.core.job import Job
-from alerter.core.units import span
-from alerter.setup import recognise
+from alerter.core.units import HOUR, span
 from alerter.setup.finding import Finding, fault, ok, some
+from alerter.setup.recognise import access, recognise
 from alerter.setup.survey import Survey, survey
 
 _MISADDRESSED = r"not found|\b40[45]\b|reply is not"
@@ -27,7 +27,7 @@ _FIXES = {
 
 
 def unreachable(section: MetricsSection, failure: Failure) -> Finding:
-    why = str(failure)
+    why = section.without_secrets(str(failure))
     fixes = (fix for sign, fix in _FIXES.items() if re.search(sign, why))
     fix = next(fixes, 'See that the store is up, and check "url".')
     if re.search(_MISADDRESSED, why) and "retention policy" not in why:
@@ -50,7 +50,7 @@ def presence(found: Survey, running: Sequence[Job]) -> Finding:
     wanted = f'preset "{section.preset}"' if section.preset else '"series"'
     text = f"{section.name} holds no data for {wanted}"
     with suppress(Failure):
-        if section.where and survey(section.model_copy(update={"where": {}}), found.now, 1).heard:
+        if section.where and survey(section.model_copy(update={"where": {}}), found.now).heard:
             return fault(
                 "metrics", f'{text} that fits "where"', 'Correct "where", or leave it out.'
             )
@@ -70,7 +70,7 @@ def presence(found: Survey, running: Sequence[Job]) -> Finding:
 def _instead(section: MetricsSection) -> tuple[str, str]:
     """Which settings are wrong and what they should be, if the server has data that fits."""
     try:
-        fits = recognise.recognise(recognise.access(section), time.time()) if section.url else []
+        fits = recognise(access(section), time.time(), HOUR) if section.url else []
     except (Failure, Refusal):
         return "", ""
     changes = [

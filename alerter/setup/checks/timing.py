@@ -9,9 +9,8 @@ from alerter.core.job import Job
 from alerter.core.units import MINUTE, span
 from alerter.setup.finding import Finding, fault, ok, some
 from alerter.setup.settings import duration
-from alerter.setup.survey import STOPPED, Survey
+from alerter.setup.survey import MAIN, STOPPED, Survey
 
-_MAIN = ("cpu.cores", "gpu.util")
 _FEW = 0.2  # of a large cluster's nodes, some are always down
 
 
@@ -29,7 +28,7 @@ def interval(found: Survey) -> Iterator[Finding]:
 
 def lag(found: Survey, running: Sequence[Job], needed: Collection[str]) -> Iterator[Finding]:
     for metric in found.heard:
-        if metric in _MAIN or metric in needed:
+        if metric in MAIN or metric in needed:
             yield _freshness(found, metric, running)
     # A lag that counts intervals is a buffer's. One look may come just after it was sent.
     section = found.section

@@ -77,7 +77,8 @@ class Dispatch:
     ) -> list[Mail]:
         """Returns the mails that tell of it."""
         changes = Changes()
-        asked = [order for order in orders if self._ask(order, snoozes, changes, failures)]
+        errors: dict[str, str] = {}
+        asked = [order for order in orders if self._ask(order, snoozes, errors)]
         gone: list[Cancel] = []
         for pause in _LOOKS_AFTER_CANCEL:
             if len(gone) < len(asked):
@@ -87,14 +88,17 @@ class Dispatch:
                 except Failure:
                     break  # a later cycle finds out
                 gone = [order for order in asked if order.notice.job.key not in running]
+        for order in orders:
+            # A scheduler can give up on its answer and end the job all the same.
+            if (why := errors.get(order.notice.job.key)) and order not in gone:
+                failures["cancel"] = f"job {order.notice.job.label} could not be cancelled: {why}"
+                cancel.fail(order, why, self.policy, changes, self.clock())
         cancel.confirm(gone, self.policy, changes, self.clock())
         self._commit(changes)
         return [mail for mail in changes.outbox.values() if mail]
 
-    def _ask(
-        self, order: Cancel, snoozes: list[Snooze], changes: Changes, failures: dict[str, str]
-    ) -> bool:
-        job = order.notice.job
+    def _ask(self, order: Cancel, snoozes: list[Snooze], errors: dict[str, str]) -> bool:
+        job, asked = order.notice.job, False
         try:
             objection = cancel.objection(job, self._running().get(job.key))
             if self.state.snoozes(self.clock()) != snoozes:
@@ -103,12 +107,11 @@ class Dispatch:
                 log.info("job %s is not cancelled: %s", job.label, objection)
                 self._commit(Changes(cancels={job.key: None}))
                 return False
+            asked = True
             self.source.cancel(job)
         except Failure as failure:
-            failures["cancel"] = f"job {job.label} could not be cancelled: {failure}"
-            cancel.fail(order, str(failure), self.policy, changes, self.clock())
-            return False
-        return True
+            errors[job.key] = str(failure)
+        return asked
 
     def _running(self) -> dict[str, Job]:
         return {job.key: job for job in self.source.listing(self.clock()) if job.end is None}

@@ -84,3 +84,12 @@ def test_jobs_that_stop_one_by_one_or_never_worked_do_not_trip_it(story):
         )
     story.run("5h")
     assert (len(owners(story)), story.mail_times("ops")) == (40, [])
+
+
+@pytest.mark.parametrize("when", ["last(gpu.util) < 5%", "mean(gpu.util) < 10% over 1h"])
+def test_a_verdict_that_turns_on_the_first_zero_is_held_too(story, when):
+    story.site.rule(when)
+    crowd(story)
+    story.now += 121 * 60
+    story.run("20m")
+    assert story.relay.recipients == ["ops@example.edu"]

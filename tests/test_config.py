@@ -183,3 +183,11 @@ def test_a_doubtful_line_of_an_address_map_is_named(tmp_path, line):
     (tmp_path / "map").write_text(f"ada: a@example.edu\n{line}\n")
     with pytest.raises(Invalid, match=r"map:2:"):
         read_map(tmp_path / "map")
+
+
+def test_one_mistake_hides_neither_a_bad_ladder_nor_a_broken_template(site):
+    (site.folder / "templates").mkdir()
+    (site.folder / "templates" / "notice.txt").write_text("{% if %}")
+    errors = check(site, GOOD + "    snoze: 1h\n    steps: {cancel: true}\n")
+    places = [error.split(": ")[0] for error in errors]
+    assert places == ["rules.yaml:10:5", "rules.yaml:11:5", "templates/notice.txt:1:1"]

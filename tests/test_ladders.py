@@ -3,6 +3,8 @@
 import pytest
 from freezegun import freeze_time
 
+from alerter.core.errors import Failure
+
 IDLE_GPU = "max(gpu.util) < 1% over 30m"
 LADDER = [
     {"mail": "owner"},
@@ -258,3 +260,48 @@ def test_a_shadow_rule_records_sends_nothing_and_holds_back_no_live_rule(story):
         "shadow",
         "would cancel",
     ]
+
+
+@pytest.mark.parametrize("blind", ["daemon", "slurm", "influx"])
+def test_a_warning_lapses_if_the_job_may_have_worked_for_hours_unseen(story, blind):
+    story.start(gpu="0% for 40m, 95% for 5h, 0%")
+    story.run("35m")
+    if blind == "daemon":
+        story.restart()
+        story.now += 6 * 3600
+    else:
+        story.down = {blind}
+        story.run("6h")
+        story.down = set()
+    story.run("55m")
+    assert (story.mail_times(), story.cancelled) == (["00:30", "06:35", "07:20"], [])
+
+
+def test_a_sites_template_that_names_no_time_is_refused(story):
+    (story.site.folder / "templates").mkdir()
+    (story.site.folder / "templates" / "notice.txt").write_text("A job of yours is idle.")
+    result = story.site.run("check")
+    assert (result.status, "notice.txt:1:1: a warning must name" in result.err) == (2, True)
+    story.site.configure(allow_cancel=False)
+    assert story.site.run("check").status == 0
+
+
+def test_reminders_do_not_put_off_a_cancel_that_waits_for_late_data(story):
+    story.site.configure(metrics=story.site.settings["metrics"] | {"lag": "20m"})
+    story.site.rule(IDLE_GPU, steps=LADDER, repeat="15m")
+    story.start(gpu="0%")
+    story.run("135m")
+    assert story.cancelled
+
+
+def test_the_owner_is_told_if_the_scheduler_times_out_and_ends_the_job_anyway(story, monkeypatch):
+    end = story.cancel
+
+    def cancel(job):
+        end(job)
+        raise Failure("scancel gave no answer within 30 s")
+
+    monkeypatch.setattr(story, "cancel", cancel)
+    story.start(gpu="0%")
+    story.run("2h")
+    assert "was cancelled" in story.relay.mails[-1]["Subject"]

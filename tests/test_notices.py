@@ -193,3 +193,29 @@ def test_admins_get_a_summary_at_the_set_times(story):
     story.run("40h")
     assert story.mail_times("ops") == ["09:00", "14:00", "33:00"]
     assert "1 (sleeper) of ada" in story.relay.mails[1].words
+
+
+def test_a_waiting_mail_leaves_out_a_job_that_has_become_unknown(story):
+    story.start(gpu="0%", name="measured")
+    story.start(gpu="0% for 32m, no data", name="silent")
+    story.relay.stop()
+    story.run("50m")
+    story.relay.start()
+    story.run("15m")
+    assert "(measured)" in story.relay.mails[0].words
+    assert "(silent)" not in story.relay.mails[0].words
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "mailed"),
+    [(["owner"], ["admins", "owner"], "00:30"), (["admins"], ["owner"], "01:00")],
+)
+def test_an_edit_of_the_steps_neither_repeats_nor_swallows_the_owners_mail(
+    story, before, after, mailed
+):
+    story.start(gpu="0%")
+    for steps in before, after:
+        story.site.rule(IDLE_GPU, steps=[{"mail": to} for to in steps])
+        story.run("1h")
+        story.restart()
+    assert story.mail_times() == [mailed]

@@ -12,6 +12,7 @@ from alerter.config.site import Config
 from alerter.core import units
 from alerter.core.errors import Refusal
 from alerter.mail.proof import problems_of
+from alerter.mail.templates import Templates
 
 log = logging.getLogger(__name__)
 TIME = "ISO 8601, epoch seconds, or a span ago such as 14d"
@@ -19,7 +20,12 @@ TIME = "ISO 8601, epoch seconds, or a span ago such as 14d"
 
 def config_at(path: Path) -> Config:
     """With its templates and address maps tried too."""
-    config = load.read(Document(path))
+    document = Document(path)
+    try:
+        config = load.read(document)
+    except Invalid as invalid:
+        also = Templates(load.templates_of(document)).compile_all()
+        raise Invalid(invalid.problems + also) from None
     if problems := problems_of(config):
         raise Invalid(problems)
     return config

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from alerter.config.document import Document
 from alerter.config.fields import Context, folded
@@ -23,7 +24,17 @@ def find(given: str | None) -> Path:
     )
 
 
+def _under(data: Any, key: str) -> Any:
+    return folded(data).get(key) if isinstance(data, dict) else None
+
+
+def templates_of(document: Document) -> Path:
+    """Where a file that is not valid seems to keep them, so that their mistakes are listed too."""
+    named = _under(_under(document.data, "mail"), "templates")
+    return document.path.parent / (named if isinstance(named, str) else "templates")
+
+
 def read(document: Document) -> Config:
-    rules = folded(document.data).get("rules") if isinstance(document.data, dict) else None
+    rules = _under(document.data, "rules")
     names = list(rules) if isinstance(rules, dict) else []
     return validate(Config, document, Context(document.path.parent, rules=names))

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from alerter.config import fields
 from alerter.config.fields import (
@@ -119,6 +119,17 @@ class StepSection(Section):
         return Step(tuple(to), self.after, when, self.cancel)
 
 
+def _ladder(steps: list[StepSection]) -> list[StepSection]:
+    for number, step in enumerate(steps):
+        if step.cancel and not any(OWNER in earlier.mail for earlier in steps[:number]):
+            message = "a cancel needs a warning first: add the step {mail: owner} before it"
+            raise Misplaced(message, number)
+        if step.cancel and number < len(steps) - 1:
+            message = 'nothing follows a cancel: its own "mail" says who else is told of it'
+            raise Misplaced(message, number + 1)
+    return steps
+
+
 class DefaultsSection(Section):
     repeat: Repeat = [DAY]
     coverage: Share = 0.8
@@ -131,7 +142,7 @@ class RuleSection(DefaultsSection):
     when: When
     match: Annotated[Many[SelectorSection], Filled] = []
     unless: Many[RuleName] = []
-    steps: Annotated[Many[StepSection], Filled] = []
+    steps: Annotated[Many[StepSection], Filled, AfterValidator(_ladder)] = []
     advice: Text = ""
 
     @model_validator(mode="after")
@@ -139,12 +150,6 @@ class RuleSection(DefaultsSection):
         _bounded(self.when, [], "when")
         for number, step in enumerate(self.steps):
             _bounded(step.when, self.when, "steps", number, "when")
-            if step.cancel and not any(OWNER in earlier.mail for earlier in self.steps[:number]):
-                message = "a cancel needs a warning first: add the step {mail: owner} before it"
-                raise Misplaced(message, "steps", number)
-            if step.cancel and number < len(self.steps) - 1:
-                message = 'nothing follows a cancel: its own "mail" says who else is told of it'
-                raise Misplaced(message, "steps", number + 1)
         return self
 
     def rule(self, name: str, defaults: DefaultsSection) -> Rule:

@@ -202,4 +202,6 @@ class Config(Section):
             found.append('there is no "mail" section, which "alerter run" needs')
         elif self.allow_cancel and self.mail.folder:
             found.append("mail in a folder warns nobody, so no job will be cancelled")
+        elif self.allow_cancel and self.jobs.source == "file":
+            found.append("jobs that are read from a file cannot be cancelled")
         return found

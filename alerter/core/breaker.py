@@ -19,7 +19,7 @@ from alerter.core.units import HOUR
 from alerter.core.view import Usage, View
 
 WATCHED = ("gpu.util", "cpu.cores")
-_QUIET_INTERVALS = 2  # one low sample is no fall
+SURE = 2  # quiet intervals: one low sample is no fall
 
 
 def lookback(policy: Policy) -> float:
@@ -68,21 +68,23 @@ def _activities(view: View, metric: str, breaker: Breaker, now: float) -> list[_
     return [_Activity(metric, usage, view.roster, breaker.idle, now) for usage in usable]
 
 
-def find_fall(policy: Policy, view: View, after: float, now: float) -> Fall | None:
-    """A fall later than `after`, which is when the last one was over."""
+def find_fall(policy: Policy, view: View, after: float, quiet: int, now: float) -> Fall | None:
+    """A fall later than `after`, when the last one was over, that has lasted `quiet` intervals."""
     if breaker := policy.breaker:
         for metric in WATCHED:
             for activity in _activities(view, metric, breaker, now):
                 enough = activity.idle.sum() >= breaker.users
-                if enough and (fall := _fall(activity, breaker, lookback(policy), after)):
+                if enough and (fall := _fall(activity, breaker, lookback(policy), after, quiet)):
                     return fall
     return None
 
 
-def _fall(activity: _Activity, breaker: Breaker, window: float, after: float) -> Fall | None:
+def _fall(
+    activity: _Activity, breaker: Breaker, window: float, after: float, quiet: int
+) -> Fall | None:
     roster, usage = activity.roster, activity.usage
     times = activity.fall_times(window)
-    settled = usage.until - _QUIET_INTERVALS * usage.interval
+    settled = usage.until - quiet * usage.interval
     fallen: Ints = np.flatnonzero((times > after) & (times <= settled))
     fallen = fallen[np.argsort(times[fallen], kind="stable")]
     firsts = times[fallen]

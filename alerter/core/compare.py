@@ -17,11 +17,19 @@ SUSPENDED, RESUMED, PAUSED = attrgetter("suspended"), attrgetter("resumed"), att
 _FIXED_FACTS: dict[str, Callable[[Job], float]] = {
     "time_limit": attrgetter("limit"),
     "cpus": attrgetter("cpus"),
-    "gpus": attrgetter("gpus"),
+    "gpus": lambda job: math.nan if holds_shares(job) else job.gpus,
     "nodes": lambda job: len(job.nodes),
     "mem": lambda job: job.mem or math.nan,
 }
 _RATIOS = {"gpu": "gpus", "node": "nodes"}
+
+
+def holds_shares(job: Job) -> bool:
+    return any(gpu.kind == "share" for node in job.nodes for gpu in node.gpus)
+
+
+def split_is_guessed(job: Job) -> bool:
+    return any(node.guessed and node.cpus != node.host_cpus for node in job.nodes)
 
 
 def fact_values(name: str, roster: Roster, now: float) -> Floats:
@@ -92,6 +100,11 @@ def compare_measure(
     known &= not usage.error
     # Samples are kept as float32, so a threshold of 0.1 must be rounded as they were.
     holds = known & OPERATORS[measure.op](value.astype(np.float32), np.float32(measure.value))
+    if on and metric.base and (guessed := roster.column(split_is_guessed)[owner] > 0).any():
+        # It must hold even if the job has only one core's part of this node.
+        surely = OPERATORS[measure.op](value * total(rows.cores), measure.value)
+        known &= ~(guessed & holds & ~surely)
+        holds &= known
     if on and on.per == "gpu" and reading.pooled.any():
         # An average that fits proves that one GPU fits. One that does not, clears none of them.
         known &= ~reading.pooled | (holds & (on.share == 0 or measure.value <= 1))

@@ -14,9 +14,10 @@ from alerter.core.oversight import Oversight
 from alerter.core.policy import OWNER, Policy
 from alerter.core.reason import Reasons
 from alerter.core.units import DAY, HOUR
-from alerter.core.verdict import EXEMPT, LOW, NONE, OK, YOUNG
+from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG
 from alerter.core.view import View
 
+_LONGEST_BLIND = 3 * HOUR  # beyond a rule's window; long enough for `run --once` from cron
 _TRIPPED = "the breaker holds all notices"
 _AFTERMATH = "its window still holds the outage that tripped the breaker"
 
@@ -62,6 +63,7 @@ class _Decision:
         self._note_snoozes()
         self._follow_cancels()
         self._move_tracks()
+        self.changes.marks["looked"] = self.now
         waiting = self._review_outbox()
         self._take_steps({mail.user for mail in waiting if _is_warning(mail)})
         if ledger and self.policy.digests:
@@ -104,7 +106,10 @@ class _Decision:
         tracked: dict[str, dict[int, Track]] = {name: {} for name in judgements}
         for track in self.memory.open.values():
             if track.rule in judgements and (slot := slots.get(track.job)):
-                tracked[track.rule][slot] = track
+                if track.deadline and self._lapsed(track, judgements[track.rule], slot):
+                    self._close(track)
+                else:
+                    tracked[track.rule][slot] = track
             elif self.view.listing_error and track.rule in judgements:
                 self._pause(track)
             else:
@@ -118,6 +123,13 @@ class _Decision:
                 self._low(tracks.pop(slot, None), ladder, judgement, slot)
             for slot, track in tracks.items():
                 self._not_low(track, judgement, slot)
+
+    def _lapsed(self, track: Track, judgement: Judgement, slot: int) -> bool:
+        """Whether a warning is void, as the job may have worked for hours unseen."""
+        seen = self.memory.marks.get("looked", self.now)
+        if track.paused is not None and judgement.finding.verdicts[slot] == UNKNOWN:
+            seen = track.paused
+        return self.now - seen > judgement.rule.reach + _LONGEST_BLIND
 
     def _low(self, old: Track | None, ladder: Ladder, judgement: Judgement, slot: int) -> None:
         now, track = self.now, old
@@ -168,6 +180,11 @@ class _Decision:
             if _is_warning(mail, to_anyone=True):
                 pairs = [(notice, self._track(notice.track)) for notice in mail.notices]
                 kept = [(n, track) for n, track in pairs if track and track.waiting == mail.id]
+                if any(track.paused is None for _, track in kept):
+                    # The mail goes without those that stand still. They fall due again later.
+                    for track in (track for _, track in kept if track.paused is not None):
+                        self.changes.tracks[track.key] = replace(track, waiting="")
+                    kept = [(notice, track) for notice, track in kept if track.paused is None]
                 if len(kept) < len(pairs):
                     mail = replace(mail, notices=[notice for notice, _ in kept])
                     self.changes.outbox[mail.id] = mail if kept else None

@@ -25,6 +25,7 @@ class Node(Struct, frozen=True, gc=False, omit_defaults=True):
     mem: float = 0  # bytes; 0 where the scheduler does not hand out memory
     gpus: tuple[Gpu, ...] = ()
     host_cpus: int = 0  # all the node's logical CPUs; 0 where nothing tells
+    guessed: bool = False  # only the job's totals are known, and this is an even part of them
 
 
 class Job(Struct, frozen=True, gc=False, omit_defaults=True):

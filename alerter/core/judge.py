@@ -142,6 +142,9 @@ class Judge:
                 ]
                 unmapped = [np.full(len(self.roster), UNKNOWN, np.int8)]
                 parts[part] = across_sources([c.verdicts for c in measured[part]] or unmapped)
+                for failed in (c.verdicts for c in measured[part] if c.usage.error):
+                    # It may be the one that would have seen the work.
+                    parts[part] = np.where(parts[part] == LOW, failed, parts[part])
             if part.needs_gpu:
                 parts[part] = np.where(self._has_gpus, parts[part], np.int8(OK))
         lines = [either([parts[part] for part in line]) for line in condition.lines]

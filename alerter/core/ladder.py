@@ -22,12 +22,23 @@ class Ladder:
     def shape(self) -> str:
         return self.rule.shape + "!" * self.armed
 
+    @cached_property
+    def audiences(self) -> str:
+        """A letter for each step: whether it mails the owner, or only somebody else."""
+        return "".join("o" if OWNER in step.to else "e" for step in self.rule.steps)
+
     def begin(self, job: Job, old: Track | None, now: float) -> Track:
         """At the foot of the ladder. What was told still counts, unless a cancel lies ahead."""
-        fresh = Track(job.key, self.rule.name, self.shape, self.rule.shadow, clock=now)
+        fresh = Track(
+            job.key, self.rule.name, self.shape, self.rule.shadow, self.audiences, clock=now
+        )
         if old is None or old.shadow != self.rule.shadow:
             return fresh
-        return replace(fresh, thread=old.thread, told={} if self.armed else old.told)
+        # The owner's first mail stays their first when steps are put in or taken out around it.
+        steps = {rank: step for step, rank in enumerate(_ranks(self.audiences))}
+        ranks = _ranks(old.audiences)
+        kept = {steps[ranks[step]]: it for step, it in old.told.items() if ranks[step] in steps}
+        return replace(fresh, thread=old.thread, told={} if self.armed else kept)
 
     def repeats_at(self, track: Track, step: int) -> float:
         if step not in track.told:
@@ -53,6 +64,8 @@ class Ladder:
             if self.rule.steps[track.step].cancel:
                 if self._may_cancel(track, judgement, slot):
                     return track, track.step
+                if track.deadline is not None:
+                    return track, None  # only the data is awaited: a reminder would put it off
                 break
             if self.repeats_at(track, track.step) <= now:
                 return track, track.step
@@ -88,6 +101,10 @@ class Ladder:
                 if OWNER in later.to and not later.cancel and not later.when:
                     waits.append(waited)
         return min(waits) if min(waits) < math.inf else None
+
+
+def _ranks(audiences: str) -> list[tuple[str, int]]:
+    return [(each, audiences.count(each, 0, step)) for step, each in enumerate(audiences)]
 
 
 def _holds(judgement: Judgement, step: int, slot: int) -> bool:

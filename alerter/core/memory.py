@@ -17,6 +17,7 @@ class Track(Struct, frozen=True, omit_defaults=True):
     rule: str
     shape: str  # of the ladder when it was begun
     shadow: bool = False
+    audiences: str = ""  # of that ladder
     closed: float | None = None  # when the job recovered or ended; `told` outlives that
     step: int = 0  # the next one
     clock: float = 0  # the next step's `after` counts from here

@@ -41,8 +41,10 @@ class Oversight:
                 self.changes.marks["breaker over"] = over = trip.at + policy.breaker.within
                 self.changes.trips[f"after {trip.at}"] = breaker.aftermath(trip, view, now)
             self.changes.trips["breaker"] = None
-        if view.listing_error or not (fall := breaker.find_fall(policy, view, over, now)):
+        if view.listing_error or not breaker.find_fall(policy, view, over, 1, now):
             return False
+        if not (fall := breaker.find_fall(policy, view, over, breaker.SURE, now)):
+            return True  # too early to alarm the admins, but a verdict can turn on one sample
         trip = self.changes.trips["breaker"] = fall.trip
         self._tell(
             topic="breaker",

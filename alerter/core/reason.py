@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from alerter.core import units
-from alerter.core.compare import Comparison, fact_values
+from alerter.core.compare import Comparison, fact_values, split_is_guessed
 from alerter.core.condition import WHOLE_JOB, Fact, Measure
 from alerter.core.judge import Finding, Judgement
 from alerter.core.text import counted
@@ -112,6 +112,8 @@ class Reasons:
             return "the scheduler does not state its memory"
         if reading.pooled[rows].any() and measure.on:
             return "the collector adds up a node's GPUs"
+        if measure.on and metric.base and split_is_guessed(self.roster[slot]):
+            return "the scheduler does not state its part of each node"
         return "too few samples"
 
 

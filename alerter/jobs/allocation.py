@@ -57,7 +57,7 @@ def spread(
     for position, name in enumerate(names):
         own = cpus // count + (position < cpus % count)
         cores = own / section.threads_per_core
-        nodes.append(Node(name, own, cores, mem / count, gpus[position::count]))
+        nodes.append(Node(name, own, cores, mem / count, gpus[position::count], guessed=count > 1))
     return nodes
 
 
@@ -97,6 +97,7 @@ def nodes_of(
             node.mem,
             own,
             max(node.host_cpus or section.cpus_per_node, node.cpus * exclusive),
+            node.guessed,
         )
         for node, own in zip(nodes, gpus, strict=True)
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from alerter.config.document import Invalid
+from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
 from alerter.core.digest import Letter
 from alerter.core.memory import Mail, Notice
@@ -48,6 +48,12 @@ class Composer:
         subject, text = (templates.render(f"{mail.kind}{end}", variables) for end in PARTS[:2])
         subject = plain(" ".join(subject.split()), 200)
         html = templates.render(f"{mail.kind}.html", variables | {"subject": subject, "text": text})
+        if mail.kind == "notice" and self.config.allow_cancel and templates.site:
+            times = {each.cancel_at for each in variables["entries"] + variables["others"]}
+            for name, words in ("notice.txt", text), ("notice.html", html):
+                if not all(time in " ".join(words.split()) for time in times):
+                    message = "a warning must name the time of its cancel: print entry.cancel_at"
+                    raise Invalid([Problem(templates.site / name, 1, 1, message)])
         return Wording(subject, text, html)
 
     def variables(self, mail: Mail, now: float) -> dict[str, Any]:

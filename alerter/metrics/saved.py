@@ -50,7 +50,7 @@ def _name(cache: Cache, metric: str) -> str:
 
 def _rows(roster: Roster, per: Per) -> dict[str, int]:
     return {
-        f"{key} {node.name} {position} {gpu and gpu.index}": row
+        f"{key} {node.name} {node.host_cpus} {position} {gpu and gpu.index}": row
         for key, slot in roster.slots.items()
         for position, (row, node, gpu) in enumerate(roster.parts(slot, per))
     }

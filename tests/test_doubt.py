@@ -28,7 +28,8 @@ def test_the_source_that_is_down_may_be_the_one_that_sees_the_work(site, influx,
     assert site.verdicts(NOW) == {"1": "ok"}
     down = cgroups.source(url=f"http://127.0.0.1:{free_port()}")
     site.configure(metrics=[influx.source("slurm-profile"), down])
-    assert site.verdicts(NOW) == {"1": "unknown"}
+    result = site.run("dry-run", "--json")
+    assert (result.status, result.json["verdicts"][0]["verdict"]) == (1, "unknown")
 
 
 def test_the_saved_cache_does_not_outlive_a_corrected_node_size(site, influx):

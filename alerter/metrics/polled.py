@@ -25,6 +25,7 @@ class Polled:
         self.fields = sorted({name for each in series for name in (*each.field, *each.per)})
         self._counts = any(each.counter for each in series)
         self.cycle_began = 0.0
+        self.asks = True  # if not, it has only what the daemon has kept
         self._folder: Folder | None = None
         self._unsaved: dict[int, Snapshot] = {}
         self._polled = -1  # in which interval
@@ -45,7 +46,7 @@ class Polled:
             now = self.cycle_began  # a slow listing must not push the sample into the next interval
         times = {*(folder.times() if folder else ()), *self._unsaved}
         present = end > now - section.lag - section.interval - _LONGEST_CYCLE
-        if present and now // section.interval != self._polled:
+        if self.asks and present and now // section.interval != self._polled:
             self._take(now, times)
         wanted = sorted(at for at in times | self._unsaved.keys() if start <= at / 1000 < end)
         found = (self._unsaved.get(at) or (folder.read(at) if folder else None) for at in wanted)

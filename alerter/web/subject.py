@@ -6,6 +6,7 @@ from werkzeug.exceptions import NotFound
 
 from alerter.config.site import Config
 from alerter.core.job import Job
+from alerter.metrics.polled import Polled
 from alerter.observer import Observer
 from alerter.store.state import State
 from alerter.web.access import Viewer
@@ -38,6 +39,9 @@ class Subject:
 
     def observe(self, config: Config, others: list[Job], at: float, shown: float = 0) -> Observer:
         observer = Observer(config, only=self.job, shown=shown)
+        for cache in observer.caches:
+            if isinstance(cache.store, Polled):
+                cache.store.asks = False  # its only answer is that of the whole cluster
         observer.add([*others, self.job])
         observer.measure(at)
         return observer

@@ -75,4 +75,5 @@ def test_a_clock_that_was_years_ahead_leaves_no_silence(rig, step):
     step(0)
     rig.job("ada")
     rig.mails("ada")
-    assert (rig.mailed, rig.cancelled) == (["ada", "carl"], [])
+    # It looks the same as a host that was down for long, which voids a warning.
+    assert (rig.mailed, rig.cancelled) == (["ada", "carl", "carl"], [])

@@ -121,7 +121,7 @@ def rows(folder, size):
         server.load(MONDAY, _BEGIN - HOUR, step=6 * HOUR)  # no job is shorter
         server.settle(2)
         finished = sum(run.end <= site.now for run in cluster.runs(MONDAY, site.now))
-        crowded = _Rounds(site, server, _CYCLES, MINUTE)
+        crowded = _Rounds(site, server, _CYCLES // 2, MINUTE)
         measure = f"A cycle's fetch with {finished:,} finished jobs in the shard"
         yield crowded.against_per_job(measure, crowded.fetch, 25)
         yield _explain(site)

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
+from operator import itemgetter
 
 import numpy as np
 
@@ -103,7 +104,7 @@ class Places:
     def _candidates(
         self, keys: list[Tags], tie: Tie, renamed: Mapping[str, str]
     ) -> Sequence[Sequence[int]]:
-        hosts = [_short(key[0]) for key in keys]
+        hosts = list(map(_short, map(itemgetter(0), keys)))
         hosts = [renamed.get(host, host) for host in hosts] if renamed else hosts
         find = self._rows[tie.per].get
         if tie.job is None and not tie.gpu:
@@ -117,41 +118,49 @@ class Places:
                 () if host in self._sliced else find((host, _index(key[tie.gpu[0]])), ())
                 for host, key in zip(hosts, keys, strict=True)
             ]
-        ids = [key[tie.job] for key in keys]
+        ids = list(map(itemgetter(tie.job), keys))
         if tie.job_pattern:
             matches = map(re.compile(tie.job_pattern).search, ids)
             ids = [match[match.lastindex or 0] if match else "" for match in matches]
-        places = list(zip(hosts, ids, strict=True))
+        places = zip(hosts, ids, strict=True)
         if not tie.gpu:
-            return [find(place, ()) for place in places]
-        labels = [tuple(key[position] for position in tie.gpu) for key in keys]
-        return self._by_label(places, labels, tie.slices)
+            return list(map(find, places, repeat(())))
+        labels = list(zip(*(map(itemgetter(position), keys) for position in tie.gpu), strict=True))
+        return self._by_label(list(places), labels, tie.slices)
 
     def _by_label(
         self, places: list[tuple[str, str]], labels: list[Tags], slices: bool
-    ) -> list[list[int]]:
+    ) -> list[Sequence[int]]:
         """GPUs that the collector tags with their job. Its numbers need not be Slurm's."""
-        seen: dict[tuple[str, str], set[Tags]] = defaultdict(set)
-        for place, label in zip(places, labels, strict=True):
-            seen[place].add(label)
+        at: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for series, place in enumerate(places):
+            at[place].append(series)
         kinds = ("card", "slice") if slices else ("card",)
+        chosen: list[Sequence[int]] = [()] * len(places)
+        for place, members in at.items():
+            rows = self._rows["gpu"].get(place, ())
+            if len(rows) == len(members) == 1:  # as for most jobs, with nothing to work out
+                chosen[members[0]] = rows if self._gpus[rows[0]].kind in kinds else ()
+                continue
+            for label, row in self._paired({labels[series] for series in members}, rows):
+                for series in members:
+                    if labels[series] == label and self._gpus[row].kind in kinds:
+                        chosen[series] = [*chosen[series], row]
+        return chosen
+
+    def _paired(self, labels: set[Tags], rows: Sequence[int]) -> Iterator[tuple[Tags, int]]:
+        """The rows can be of several runs of one job."""
+        runs: dict[int, list[int]] = defaultdict(list)
         owner = self.roster.rows["gpu"].slot
-        chosen: dict[tuple[tuple[str, str], Tags], list[int]] = defaultdict(list)
-        for place, theirs in seen.items():
-            runs: dict[int, list[int]] = defaultdict(list)
-            for row in self._rows["gpu"].get(place, ()):
-                runs[owner[row]].append(row)
-            ordered = sorted(theirs, key=lambda label: (_index(label[0]), label))
-            for rows in runs.values():
-                if len(ordered) == len(rows):
-                    pairs = list(zip(ordered, rows, strict=True))
-                else:
-                    cards = {self._gpus[r].index: r for r in rows if self._gpus[r].kind == "card"}
-                    pairs = [(it, cards[_index(it[0])]) for it in ordered if _index(it[0]) in cards]
-                for label, row in pairs:
-                    if self._gpus[row].kind in kinds:
-                        chosen[place, label].append(row)
-        return [chosen[pair] for pair in zip(places, labels, strict=True)]
+        for row in rows:
+            runs[owner[row]].append(row)
+        ordered = sorted(labels, key=lambda label: (_index(label[0]), label))
+        for own in runs.values():
+            if len(ordered) == len(own):
+                yield from zip(ordered, own, strict=True)
+            else:
+                cards = {self._gpus[r].index: r for r in own if self._gpus[r].kind == "card"}
+                yield from ((it, cards[_index(it[0])]) for it in ordered if _index(it[0]) in cards)
 
     def obstacle(self, slot: int, ties: Sequence[Tie], needs_size: bool) -> str:
         roster, job = self.roster, self.roster[slot]

@@ -5,6 +5,7 @@ the first backfill, a steady cycle, the gap after an outage and a job that is li
 the same thing.
 """
 
+import gc
 import math
 from collections import defaultdict
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from alerter.metrics.shelf import NEVER, Shelf
 from alerter.metrics.store import MetricStore, Query
 
 _SLICE_CELLS = 400_000  # rows times intervals in one query, which bounds its memory
+_LEAST_SLICE = 16  # intervals: each query pays for finding its series, here and in the store
 _LONGEST_GAP = units.DAY  # made up for the totals' sake, where no window reaches so far
 _LONGEST_JOB = 60 * units.DAY
 
@@ -150,14 +152,18 @@ class Cache:
             fetched = self._fetched
             if fetched is None or not fetched.span.first <= first < fetched.span.last:
                 self._fetched = None
-                width = max(self._density, *(len(rows) for rows in self.roster.rows.values()))
-                last = min(first + max(_SLICE_CELLS // max(width, 1), 1), horizon)
+                last = min(first + self._slice(), horizon)
                 wanted = [metric for metric, start in due.items() if start < last] or list(due)
                 fetched = self._fetched = self._fetch(Span(first, last, self.interval), wanted)
             part = slice(first - fetched.span.first, end - fetched.span.first)
             for metric, block in fetched.blocks.items():
                 self.shelves[metric].store(first, {s: b[part] for s, b in block.items()}, end)
             unproven = False
+
+    def _slice(self) -> int:
+        """How many intervals to ask for at once."""
+        rows = max(1, *map(len, self.roster.rows.values()))
+        return max(max(_SLICE_CELLS, _LEAST_SLICE * rows) // max(self._density, rows), 1)
 
     def _longest(self, shelf: Shelf) -> int:
         return intervals(_LONGEST_JOB if shelf.whole else _LONGEST_GAP, self.interval)
@@ -170,7 +176,11 @@ class Cache:
         found: dict[Feed, Block] = {}
         self._density //= 16  # not to 0: an empty stretch says little of the next
         for query, feeds in by_query.items():
-            found |= self._run(query, feeds, span)
+            gc.disable()  # a reply is a million objects, none in a cycle, and all gone on return
+            try:
+                found |= self._run(query, feeds, span)
+            finally:
+                gc.enable()
         blocks = {metric: self._merged(metric, found, span) for metric in metrics}
         return _Fetched(span, blocks)
 

@@ -2,9 +2,10 @@
 
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, count
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode, urlsplit
 
@@ -86,23 +87,27 @@ class Store:
         statement, grouped = self.statement(query, start, end)
         fields = len(query.fields)
         found = _series(self.reply(statement), _decoder(fields, 0 if grouped else len(query.tags)))
-        keys: dict[Tags, int] = {}
+        keys: dict[Tags, int] = defaultdict(count().__next__)  # numbered as they come
         positions, tables = [np.zeros(0, np.intp)], [np.zeros((0, fields + 1))]
+        blank = ("",) * len(query.tags)
         for chunk in found:
             rows = list(chain.from_iterable(series.values for series in chunk))
             if not rows:
                 continue
             if grouped:
-                named = (tuple(series.tags.get(tag, "") for tag in query.tags) for series in chunk)
-                own = [keys.setdefault(key, len(keys)) for key in named]
+                own = [keys[tuple(map(series.tags.get, query.tags, blank))] for series in chunk]
                 positions.append(np.repeat(own, [len(series.values) for series in chunk]))
                 flat = np.array(list(chain.from_iterable(rows)), float)
                 tables.append(flat.reshape(-1, fields + 1))
             else:
-                columns = list(zip(*rows, strict=True))
-                tags = ([value or "" for value in column] for column in columns[fields + 1 :])
-                own = [keys.setdefault(key, len(keys)) for key in zip(*tags, strict=True)]
-                positions.append(np.array(own))
+                cells, width = list(chain.from_iterable(rows)), len(rows[0])
+                columns = [cells[number::width] for number in range(width)]
+                tags = (
+                    column if all(column) else [value or "" for value in column]
+                    for column in columns[fields + 1 :]
+                )
+                named = map(keys.__getitem__, zip(*tags, strict=True))
+                positions.append(np.fromiter(named, np.intp, len(rows)))
                 tables.append(np.array(columns[: fields + 1], float).T)
         table = np.concatenate(tables)
         return Points(list(keys), np.concatenate(positions), table[:, 0] / 1000, table[:, 1:])

@@ -15,7 +15,7 @@ from alerter.core.units import HOUR
 from alerter.jobs import gres, rest, sacctjson, slurm
 
 T = TypeVar("T")
-_VERSIONS = range(45, 36, -1)  # from Slurm 26.05 back to 21.08
+_VERSIONS = range(50, 36, -1)  # back to Slurm 21.08. 26.05 has 45, and each release adds one
 # Slurm 23.02 to 24.05 read 70_2 as 70, the whole array. The others take it for one task.
 _DROP_THE_TASK = range(39, 42)
 _ACCOUNTING_TIMEOUT = 600

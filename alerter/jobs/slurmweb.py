@@ -32,6 +32,7 @@ class _Login(Struct):
 class _Times(Struct):
     start: Amount = None
     end: Amount = None
+    eligible: Amount = None
     limit: Any = None
 
 
@@ -73,6 +74,7 @@ class Source(Remote):
                 (str(entry.get("job_id")), str(entry.get("nodes"))): entry
                 for entry in self._get("jobs", list[Fields])
                 if any(state in str(entry.get("job_state")) for state in _LIVE)
+                and "CONFIGURING" not in str(entry["job_state"])  # its start may yet move
             }
             self._details = {run: known for run, known in self._details.items() if run in listed}
             for run, entry in listed.items():
@@ -106,6 +108,8 @@ class Source(Remote):
             raise
         if not amount(found.time.start) or amount(found.time.end) or found.nodes != nodes:
             return {}  # accounting lags, or gives another run with this id
+        if amount(found.time.eligible) == 0:
+            return {}  # a placeholder, made for a step that reached accounting before its job
         owners = (str(each.step.id).partition(".")[0] for each in found.steps)
         if any(owner.isdecimal() and owner != job_id for owner in owners):
             return {}  # for the task that has the array's own id, it gives the array's first

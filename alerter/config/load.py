@@ -4,12 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from alerter.config.document import Document
+from alerter.config.document import Document, Invalid
 from alerter.config.fields import Context, folded
 from alerter.config.site import Config
 from alerter.config.validate import validate
 from alerter.core.errors import Refusal
 
+MOST_RULES = 200
 _PLACES = (Path("rules.yaml"), Path("/etc/alerter/rules.yaml"))
 
 
@@ -37,4 +38,7 @@ def templates_of(document: Document) -> Path:
 def read(document: Document) -> Config:
     rules = _under(document.data, "rules")
     names = list(rules) if isinstance(rules, dict) else []
+    if len(names) > MOST_RULES:
+        message = f"there are {len(names):,} rules, and the most is {MOST_RULES}"
+        raise Invalid([document.problem(["rules"], message, on_key=True)])
     return validate(Config, document, Context(document.path.parent, rules=names))

@@ -54,7 +54,11 @@ def add_effects(
             effect.jobs += 1
             setattr(effect, outcome, getattr(effect, outcome) + 1)
             if job and outcome in ("ended_soon", "cancelled"):
-                left = max(job.time_limit - job.seconds, 0) / HOUR
+                # We may have seen its end only a cycle after the cancel.
+                end = min([job.end, *(it.at for it in events if it.what == "cancelled")])
+                left = (
+                    job.time_limit and max(job.time_limit - job.seconds + job.end - end, 0) / HOUR
+                )
                 effect.freed_cpu_hours_at_most += job.cpus * left
                 effect.freed_gpu_hours_at_most += job.gpus * left
                 effect.freed_without_limit += not job.time_limit

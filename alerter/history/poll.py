@@ -2,6 +2,7 @@
 
 import codecs
 import logging
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from alerter.config.site import Config
 from alerter.core.units import DAY, HOUR
 from alerter.history.reader import Intake
 from alerter.history.sacct import SacctReader
+from alerter.history.sacctfields import moment
 from alerter.jobs.command import output
 from alerter.store.state import State
 
@@ -18,6 +20,8 @@ _NOTE = "sacct"
 _AT_FIRST = 7 * DAY
 _OVERLAP = HOUR  # records, and jobstats' comments, reach the database some time after a job's end
 _TIMEOUT = 300
+_AT_ONCE = 2000  # jobs
+_LISTED = re.compile(r"^([0-9]+)\|(2[0-9-]{9}T[0-9:]{8})\|", re.MULTILINE)
 _ENDED = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
 _FORMAT = (
     "JobID,JobIDRaw,User,Group,Account,Partition,QOS,Reservation,State,Start,End,ElapsedRaw,"
@@ -46,15 +50,29 @@ def poll(config: Config, state: State, now: float) -> None:
 
 
 def _ask(config: Config, state: State, since: float, until: float) -> None:
+    """sacct leaves out the steps that ended before the time asked for, and their CPU time with
+    them. So this finds the jobs first, and then asks for them from their starts on."""
+    listed = b"".join(_sacct(since, until, "--allocations", "--format=JobIDRaw,Start"))
+    starts = sorted(_LISTED.findall(listed.decode(errors="replace")), key=lambda found: found[1])
+    for first in range(0, len(starts), _AT_ONCE):
+        jobs = ",".join(job for job, _ in starts[first : first + _AT_ONCE])
+        _take(config, state, moment("Start", starts[first][1], UTC) - 1, until, jobs)
+
+
+def _sacct(since: float, until: float, *options: str) -> Iterator[bytes]:
+    start, end = (f"{datetime.fromtimestamp(t, UTC):%Y-%m-%dT%H:%M:%S}" for t in (since, until))
+    command = ["sacct", "--allusers", "--duplicates", "--noconvert", "--noheader", "--parsable"]
+    command += [f"--state={_ENDED}", "-S", start, "-E", end, *options]
+    return output(command, _TIMEOUT, env={"TZ": "UTC"})
+
+
+def _take(config: Config, state: State, since: float, until: float, jobs: str) -> None:
     def complain(line: int, cause: str) -> None:
         if intake.bad == 1:
             log.warning("skipping a record of sacct, as %s", cause)
 
     mark = f"<{secrets.token_hex(6)}>"  # no job's name can know it, and so none can forge a field
-    start, end = (f"{datetime.fromtimestamp(t, UTC):%Y-%m-%dT%H:%M:%S}" for t in (since, until))
-    command = ["sacct", "--allusers", "--duplicates", "--noconvert", "--noheader", "--parsable"]
-    command += [f"--delimiter={mark}", f"--format={_FORMAT}", f"--state={_ENDED}"]
-    answer = output([*command, "-S", start, "-E", end], _TIMEOUT, env={"TZ": "UTC"})
+    answer = _sacct(since, until, f"--jobs={jobs}", f"--delimiter={mark}", f"--format={_FORMAT}")
     reader = SacctReader([*_NAMES, ""], UTC, config.jobs.threads_per_core, mark)
     intake = Intake(state, reader, complain)
     intake.take(_records(answer, mark))

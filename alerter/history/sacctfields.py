@@ -10,6 +10,8 @@ from alerter.jobs import gres
 
 _CLOCK = re.compile(r"(?:([0-9]{1,9})-)?(?:([0-9]{1,9}):)?([0-9]{1,9}):([0-9]{2}(?:\.[0-9]+)?)")
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]+)?)([KMGTP]?)[NC]?")
+_WITHIN_HOUR = {f":{s // 60:02}:{s % 60:02}": s for s in range(3600)}
+_WITHIN_TEN = {f"{s // 60}:{s % 60:02}": s for s in range(600)}
 _NOTHING = {"", "UNKNOWN", "NONE", "N/A", "INVALID", "UNLIMITED", "PARTITION_LIMIT"}
 
 
@@ -57,6 +59,25 @@ class Allocation(NamedTuple):
     gpu_model: str
 
 
+class Clock:
+    """Reads times as `moment` does. Lines that lie close together share their ten minutes."""
+
+    def __init__(self, zone: tzinfo) -> None:
+        self._zone = zone
+        self._tens: dict[str, int] = {}
+
+    def read(self, name: str, text: str) -> int:
+        try:
+            return self._tens[text[:15]] + _WITHIN_TEN[text[15:]]
+        except KeyError:
+            time = moment(name, text, self._zone)
+        if time and text[15:] in _WITHIN_TEN and text[13] == ":":
+            if len(self._tens) > 10_000:
+                self._tens.clear()
+            self._tens[text[:15]] = time - _WITHIN_TEN[text[15:]]
+        return time
+
+
 def moment(name: str, text: str, zone: tzinfo, fold: int = 0) -> int:
     """0 for a time that has not come. `fold` picks the later of an hour that occurs twice."""
     try:
@@ -77,9 +98,12 @@ def moment(name: str, text: str, zone: tzinfo, fold: int = 0) -> int:
     raise misread(name, text, "a time like 2027-03-01T14:00:00")
 
 
-@lru_cache(4096)
 def duration(name: str, text: str) -> float:
     """`2-01:00:00`, `01:00:00` or `59:59.123`."""
+    if not text:
+        return 0
+    if (rest := _WITHIN_HOUR.get(text[2:])) is not None and text[:2].isdecimal():
+        return 3600 * int(text[:2]) + rest
     if found := _CLOCK.fullmatch(text):
         days, hours, minutes, seconds = found.groups("0")
         return int(days) * 86400 + int(hours) * 3600 + int(minutes) * 60 + float(seconds)
@@ -99,6 +123,8 @@ def count(name: str, text: str) -> int:
 
 
 def size(name: str, text: str) -> float:
+    if text[-1:] == "K" and text[:-1].isdecimal() and len(text) < 20:
+        return 1024 * int(text[:-1])
     if found := _SIZE.fullmatch(text.upper()):
         return float(found[1]) * (1 << 10 * " KMGTP".index(found[2] or " "))
     if text.upper() in _NOTHING or text.endswith("?"):

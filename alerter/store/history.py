@@ -188,35 +188,39 @@ def _where(state: State, where: str, *values: object) -> Iterator[Summary]:
     return (Summary(*row) for row in state.stream(sql, *values))
 
 
-# In the order of `Totals.from_seconds`, without what follows from the others.
-_SUMS = (
-    "cpus * seconds",
-    "cpus * cpu_measured",
-    "cpu_used",
-    "max(cpu_measured - cpu_used / cores, 0) * cpus",
-    "gpus * seconds",
-    "gpus * gpu_measured",
-    "gpu_used",
-    "max(gpus * gpu_measured - gpu_used, 0)",
-    "mem * seconds",
-    "mem * mem_measured",
-    "min(mem_peak, mem) * mem_measured",
+# In the order of `Totals.from_seconds`, without what follows from the others. A filter spares
+# most rows the work, and iif() is quicker than min().
+_SUMS = """count(*),
+    total({part} cpus * seconds),
+    total({part} cpus * cpu_measured),
+    total({part} cpu_used),
+    total({part} (cpu_measured - cpu_used / cores) * cpus)
+        FILTER (WHERE cpu_measured * cores > cpu_used),
+    total({part} gpus * seconds) FILTER (WHERE gpus),
+    total({part} gpus * gpu_measured) FILTER (WHERE gpu_measured),
+    total({part} gpu_used) FILTER (WHERE gpu_measured),
+    total({part} max(gpus * gpu_measured - gpu_used, 0)) FILTER (WHERE gpu_measured),
+    total({part} mem * seconds),
+    total({part} mem * mem_measured),
+    total({part} iif(mem_peak < mem, mem_peak, mem) * mem_measured)"""
+_PART = "(min(end, ?3) - max(start, ?2)) * 1.0 / (end - start) *"
+# Within the period, begun before it, and only ended after it.
+_STRETCHES = (
+    ("", "start >= ?2 AND start < ?3 AND end <= ?3"),
+    (_PART, f"start >= ?2 - {_LONGEST} AND start < ?2 AND end > ?2"),
+    (_PART, f"start >= max(?2, ?3 - {_LONGEST}) AND start < ?3 AND end > ?3"),
 )
-_PART = "(min(end, ?3) - max(start, ?2)) * 1.0 / (end - start)"
 
 
 def totals(
     state: State, since: float, until: float, by: Sequence[str]
 ) -> Iterator[tuple[tuple[str, ...], Totals]]:
-    """By these columns. A key comes again for each job that lies only partly in the period."""
-    part = f"CASE WHEN start >= ?2 AND end <= ?3 THEN 1 ELSE {_PART} END"
-    keys, sums = ", ".join(by), ", ".join(f"total({each})" for each in _SUMS)
-    sql = (
-        f"SELECT {keys}, {part} AS part, count(*), {sums} FROM history "
-        f"WHERE cluster=?1 AND start >= ?2 - {_LONGEST} AND start < ?3 "
-        f"AND (end > ?2 OR start >= ?2) GROUP BY {keys}, part"
-    )
-    for row in state.select(sql, since, until):
-        share, jobs, *seconds = row[len(by) :]
-        seconds.append(seconds[-2] - seconds[-1])
-        yield row[: len(by)], Totals.from_seconds(jobs, *[share * each for each in seconds])
+    """By these columns. A key can come several times."""
+    keys = ", ".join("?1" if name == "cluster" else name for name in by)
+    groups = ", ".join(name for name in by if name != "cluster") or "cluster"
+    for part, where in _STRETCHES:
+        sums = _SUMS.format(part=part)
+        sql = f"SELECT {keys}, {sums} FROM history WHERE cluster=?1 AND {where} GROUP BY {groups}"
+        for row in state.select(sql, since, until):
+            jobs, *seconds = row[len(by) :]
+            yield row[: len(by)], Totals.from_seconds(jobs, *seconds, seconds[-2] - seconds[-1])

@@ -283,3 +283,9 @@ def test_a_listing_or_a_state_that_cannot_be_read(site, collect):
     jobs, state = complaints(site)
     assert (jobs.split()[0], state.split()[0]) == ("jobs", "state")
     assert "is damaged" in state
+
+
+def test_the_demo_passes(site):
+    assert site.run("demo", site.folder / "demo").status == 0
+    site.path = site.folder / "demo" / "rules.yaml"
+    assert complaints(site) == []

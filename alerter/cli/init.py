@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     urls = [*args.urls, *filter(None, [of_metrics.pop("url", "")])]
     fits = [fit for url in dict.fromkeys(urls) for fit in _fits(of_metrics | {"url": url.strip()})]
     found = _scheduler(of_jobs)
-    own = _schedulers_own(found)
+    own = _schedulers_own(found, {} if urls else of_metrics)
     if not (fits := fits + own):
         raise Refusal("name your metric store, like: alerter init http://localhost:8086")
     chosen = choose(fits, found.running)
@@ -93,11 +93,11 @@ def _scheduler(given: Settings) -> Scheduler:
     return found
 
 
-def _schedulers_own(found: Scheduler) -> list[Fit]:
+def _schedulers_own(found: Scheduler, given: Settings) -> list[Fit]:
     """A scheduler that measures its jobs has a preset of its own name."""
     if (name := found.settings["source"]) not in PRESETS:
         return []
-    ((entry, section),) = settings.valid(MetricsSection, [{"source": name, "preset": name}])
+    ((entry, section),) = settings.valid(MetricsSection, [{"source": name, "preset": name} | given])
     return [Fit(entry, survey(section, time.time()))]
 
 

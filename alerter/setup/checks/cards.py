@@ -22,7 +22,8 @@ _SAMPLES = 3
 def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator[Finding]:
     levels, since = _levels(found)
     held = _held([job for job in listed if job.end is None])
-    if not (nodes := held.keys() & levels.keys()):
+    # Where jobs hold every card, crossed numbers leave no trace.
+    if not (nodes := [node for node in held if levels.get(node, {}).keys() - held[node]]):
         return
     stray = {
         node: busy
@@ -41,7 +42,9 @@ def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator
         for name in {short_name(node.name) for job in ended for node in job.nodes if node.gpus}:
             stray.pop(name, None)
     if not stray:
-        yield ok("gpus", f"only GPUs that a job holds are busy, on {counted(len(nodes), 'node')}")
+        yield ok(
+            "gpus", f"no sign of crossed numbers on {counted(len(nodes), 'node')} with a free GPU"
+        )
         return
     cards = some(f"{node} GPU {number}" for node, busy in stray.items() for number in busy)
     idle = [

@@ -31,7 +31,8 @@ def skew(config: Config, running: Sequence[Job], surveys: Sequence[Survey]) -> I
     now = time.time()
     if (ahead := max((job.start - now for job in running), default=0)) > _TOLERANCE:
         skews.append(f"the scheduler's clock is ahead: a job started {span(ahead)} from now")
-    heard = [item for each in surveys for item in each.nodes().items()]
+    # The simulated cluster knows its own future.
+    heard = [item for it in surveys if it.section.source != "demo" for item in it.nodes().items()]
     if fast := {node: at - now for node, at in heard if at - now > _TOLERANCE}:
         skews.append(
             f"samples of {some(fast)} are dated {span(max(fast.values()))} or more "

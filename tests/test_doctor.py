@@ -285,7 +285,6 @@ def test_a_listing_or_a_state_that_cannot_be_read(site, collect):
     assert "is damaged" in state
 
 
-def test_the_demo_passes(site):
-    assert site.run("demo", site.folder / "demo").status == 0
-    site.path = site.folder / "demo" / "rules.yaml"
+def test_the_simulated_cluster_passes(site):
+    site.configure(jobs={"source": "demo"}, metrics={"source": "demo"})
     assert complaints(site) == []

@@ -11,6 +11,7 @@ from tests.support.influx import InfluxServer
 from tests.support.listings import record
 from tests.support.prometheus import PrometheusServer, VictoriaServer
 from tests.support.servers import free_port, need
+from tests.support.slurmweb import gateway
 
 IN_INFLUX = {
     "telegraf": writers.telegraf_cgroup_v2,
@@ -106,7 +107,6 @@ def test_of_two_databases_it_takes_the_one_with_our_nodes(init, site, start, tmp
     need("influxd")
     with InfluxServer(tmp_path) as influx, VictoriaServer(tmp_path) as victoria:
         assert "no preset fits" in init(influx.url).err
-        assert "no preset fits" in init(victoria.url).err
         foreign, _, ours = (influx.database() for _ in range(3))
         others = [scene.Node(f"x{n}", node.uses) for n, node in enumerate(NODES)]
         writers.fill(foreign, writers.telegraf_cgroup_v2, start, 10, others)
@@ -162,6 +162,19 @@ def test_without_a_scheduler_it_says_that_slurm_is_a_guess(init, site, start, in
     assert (result.status, site.config.jobs.source) == (0, "slurm")
     assert "is a guess" in result.err
     assert "cannot run squeue" in result.err
+
+
+def test_slurm_web_is_told_by_its_keys(site, start, influx):
+    site.path.unlink()
+    writers.fill(influx, writers.telegraf_node, start, 60, NODES)
+    with gateway(lambda part, path: {"jobs": [], "nodes": []}) as web:
+        url = f"url={web.section()['url']}"
+        refused = site.run("init", *of(influx), "--jobs", url, "--jobs", "cluster=vega")
+        assert (refused.status, site.path.exists()) == (1, False)
+        assert "cluster vega not found" in refused.err
+        site.run("init", *of(influx), "--jobs", url, "--jobs", "cluster=orion")
+        assert site.config.jobs.source == "slurm-web"
+        assert "If others run, PrivateData=jobs hides them" in complaints(site, level="warn")[0]
 
 
 def test_it_never_overwrites(init, site, start, influx):

@@ -1,0 +1,50 @@
+"""`init` and `doctor` with the sources that have no past: a real gmond and a real Grid Engine."""
+
+import time
+
+from tests.support.doctor import complaints
+from tests.support.ganglia import gmond
+from tests.support.gridengine import gridengine_lab
+from tests.support.listings import record
+from tests.support.servers import wait_for
+
+
+def test_ganglia(site, tmp_path):
+    site.path.unlink()
+    site.list(record(1, int(time.time()) - 3600, gres="gpu:a100:1(IDX:0)"))
+    with gmond(tmp_path) as ganglia:
+        words = "init", ganglia.source()["url"], "--jobs", f"path={site.folder}/jobs.json"
+        assert "no preset fits" in site.run(*words).err
+        ganglia.tell("n1.example.edu", cpu_idle=75, gpu0_util=80, gpu1_util=0)
+        assert "preset ganglia" in site.run(*words).out
+        assert list(site.config.rules) == ["idle-gpu", "idle-cpus"]
+        assert "2 of 8" in site.run("jobs").out
+        assert complaints(site) == []
+
+        ganglia.tell("n1.example.edu", gpu0_util=0, gpu1_util=80)
+        assert "the GPU numbers may be crossed" in complaints(site)[0]
+        # gmond keeps the last value of a module that has stopped.
+        ganglia.tell("n1.example.edu", tmax=1, cpu_idle=74, gpu0_util=1, gpu1_util=1)
+        wait_for(lambda: any("If the collector has stopped" in it for it in complaints(site)))
+    assert "Connection refused" in complaints(site)[0]
+
+
+def test_grid_engine_needs_no_store(site, monkeypatch):
+    site.path.unlink()
+    with gridengine_lab() as grid:
+        monkeypatch.setenv("PATH", grid.path)
+        monkeypatch.setenv("SGE_ROOT", str(grid.folder))
+        result = site.run("init", "--metrics", "interval=2s")
+        assert (result.status, result.err) == (0, "")
+        assert (site.config.jobs.source, site.config.metrics[0].preset) == ("gridengine",) * 2
+        assert list(site.config.rules) == ["idle-cpus"]
+        assert complaints(site) == []
+
+        grid.submit("labbob", "sleep 900")
+        try:
+            wait_for(lambda: 'Start "alerter run"' in site.run("doctor").out)
+            site.path.write_text("every: 2s\n" + site.path.read_text())
+            with site.daemon():
+                wait_for(lambda: "1 of 1 job (100%) have cpu.cores" in site.run("doctor").out)
+        finally:
+            grid.clear()

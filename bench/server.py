@@ -8,7 +8,7 @@ from bench.cluster import HOUR, MINUTE
 from bench.figures import cpu_of
 from tests.support.influx import InfluxServer
 
-_BATCH = 100_000  # lines
+_BATCH = 10_000  # lines: on a busy machine, more would outlast the server's time limit
 
 
 class Server:

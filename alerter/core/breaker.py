@@ -71,10 +71,10 @@ def _activities(view: View, metric: str, breaker: Breaker, now: float) -> list[_
 def find_fall(policy: Policy, view: View, after: float, quiet: int, now: float) -> Fall | None:
     """A fall later than `after`, when the last one was over, that has lasted `quiet` intervals."""
     if breaker := policy.breaker:
+        window = lookback(policy)
         for metric in WATCHED:
             for activity in _activities(view, metric, breaker, now):
-                enough = activity.idle.sum() >= breaker.users
-                if enough and (fall := _fall(activity, breaker, lookback(policy), after, quiet)):
+                if fall := _fall(activity, breaker, window, after, quiet):
                     return fall
     return None
 
@@ -83,6 +83,10 @@ def _fall(
     activity: _Activity, breaker: Breaker, window: float, after: float, quiet: int
 ) -> Fall | None:
     roster, usage = activity.roster, activity.usage
+    # Most cycles end here: too few are idle, against those that worked through any fall.
+    idle, steady = activity.idle.sum(), activity.busy & (roster.start < usage.until - window)
+    if idle < breaker.users or idle <= breaker.share * steady.sum():
+        return None
     times = activity.fall_times(window)
     settled = usage.until - quiet * usage.interval
     fallen: Ints = np.flatnonzero((times > after) & (times <= settled))

@@ -46,7 +46,7 @@ def fact_values(name: str, roster: Roster, now: float) -> Floats:
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
-    quotient: Floats = np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)
+    quotient: Floats = top / np.where(bottom > 0, bottom, np.nan)
     return quotient
 
 
@@ -79,18 +79,20 @@ def compare_measure(
     rows = roster.rows[metric.per]
     reading = usage.read(metric.collected, measure.stat, measure.window)
     owner: Ints
+    apart = on is not None and on.per == metric.per  # each row is a group
     if on is None:
         group, owner = rows.slot, np.arange(len(roster))
-    elif on.per == metric.per:
+    elif apart:
         group, owner = np.arange(len(rows)), rows.slot
     else:
         group, owner = np.where(rows.slot > 0, rows.node_row, -1) + 1, roster.rows["node"].slot
         owner = np.concatenate(([0], owner))  # group 0 takes the free rows
 
-    def total(values: Floats | Mask | None) -> Floats:
-        return np.bincount(group, values, len(owner)).astype(float, copy=False)
+    def total(values: Floats | Mask) -> Floats:
+        totals = values if apart else np.bincount(group, values, len(owner))
+        return totals.astype(float, copy=False)
 
-    members, value = total(None), total(reading.value)
+    members, value = np.bincount(group, minlength=len(owner)), total(reading.value)
     if metric.base:
         value = 100 * ratio(value, total(rows.cores if metric.base == "cpu.cores" else rows.mem))
     elif not metric.adds_up:
@@ -110,14 +112,15 @@ def compare_measure(
         known &= ~reading.pooled | (holds & (on.share == 0 or measure.value <= 1))
         holds &= known
 
-    def count(mask: Mask) -> Floats:
-        return np.bincount(owner, mask, len(roster))
-
-    yes, present = count(holds), count(members > 0)
-    needed = np.maximum(np.ceil(present * (on.share if on else 0) / 100 - 1e-9), 1)
-    verdicts = np.full(len(roster), UNKNOWN, np.int8)
-    verdicts[yes + present - count(known) < needed] = OK
-    verdicts[yes >= needed] = LOW
+    low, ok = holds, known | (members == 0)
+    if on:
+        yes, present, sure = (
+            np.bincount(owner, mask, len(roster)) for mask in (holds, members > 0, known)
+        )
+        needed = np.maximum(np.ceil(present * on.share / 100 - 1e-9), 1)
+        low, ok = yes >= needed, yes + present - sure < needed
+    verdicts = np.where(ok, np.int8(OK), np.int8(UNKNOWN))
+    verdicts[low] = LOW
     verdicts[judged_from(measure, usage, roster, least) > now] = YOUNG
     return Comparison(usage, verdicts, reading, group, value, covered, known, holds)
 

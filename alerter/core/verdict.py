@@ -1,7 +1,8 @@
 """The five verdicts, and the logic that combines them."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cache, reduce
+from itertools import product
 
 import numpy as np
 
@@ -12,15 +13,16 @@ NONE, OK, UNKNOWN, YOUNG, LOW, EXEMPT = range(6)
 NAMES = ("", "ok", "unknown", "young", "low", "exempt")
 
 
+@cache
+def _stronger(weakest_first: tuple[int, ...]) -> Ints:
+    """By two verdicts, as the digits of one number."""
+    rank = {verdict: place for place, verdict in enumerate(weakest_first)}
+    pairs = product(range(len(NAMES)), repeat=2)
+    return np.array([weakest_first[max(rank.get(a, 0), rank.get(b, 0))] for a, b in pairs], np.int8)
+
+
 def _strongest(verdicts: Sequence[Ints], weakest_first: tuple[int, ...]) -> Ints:
-    if len(verdicts) == 1:
-        return verdicts[0]
-    rank = np.zeros(len(NAMES), np.int8)
-    rank[list(weakest_first)] = range(len(weakest_first))
-    strongest: Ints = np.array(weakest_first, np.int8)[
-        reduce(np.maximum, (rank[each] for each in verdicts))
-    ]
-    return strongest
+    return reduce(lambda a, b: _stronger(weakest_first).take(a * len(NAMES) + b), verdicts)
 
 
 def either(verdicts: Sequence[Ints]) -> Ints:

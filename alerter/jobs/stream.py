@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 from alerter.core.errors import Failure
 
 T = TypeVar("T")
-PIECE = 2**20
+PIECE = 2**18  # the copies of a larger one would not stay in the processor's cache
 _OPENING = re.compile(r'"jobs"\s*:\s*\[\s*(\{\s*"[^"]*")')
 
 
@@ -40,16 +40,18 @@ def records(
         return found.jobs
 
     head = mark = text = ""
+    enough = PIECE
     for piece in codecs.iterdecode(chunks, "utf-8-sig", errors="replace"):
         text += piece
         if not head and (opening := _OPENING.search(text)):
             head, mark, text = text[: opening.start(1)], opening[1], text[opening.start(1) :]
-        if head and len(text) >= PIECE and (cut := text.rfind(mark)) > 0:
+        if head and len(text) >= enough and (cut := text.rfind(mark)) > 0:
             try:
                 yield from decode(f"{head}{text[: text.rfind(',', 0, cut)]}]}}")
             except msgspec.DecodeError:
+                enough = 2 * len(text)  # or a garbled reply would be read again for every piece
                 continue
-            text = text[cut:]
+            text, enough = text[cut:], PIECE
     try:
         yield from decode(head + text)
     except msgspec.DecodeError as error:

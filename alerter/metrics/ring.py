@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alerter.core.roster import Floats, Ints
+from alerter.core.roster import Floats, Ints, Mask
 from alerter.metrics.stretch import LINES, Stretch
 
 _ENDS = 32  # the most intervals of a window that lie outside its middle
@@ -40,15 +40,6 @@ class Ring:
         for middle in self._middles.values():
             middle.counts[rows], middle.values[rows] = 0, np.nan
 
-    def narrowed(self, rows: Ints) -> "Ring":
-        """A ring of those rows, for reading: it shares its samples with this one."""
-        ring = Ring(self.stat, self.depth)
-        ring.width = len(rows)
-        ring.stretches = {
-            n: Stretch(it.column[rows], it.values) for n, it in self.stretches.items()
-        }
-        return ring
-
     def write(self, first: int, block: Floats, due: Ints, end: int) -> None:
         """Each row takes the intervals from its `due` on. `end` is where the ring will end."""
         oldest = end - self.depth
@@ -69,6 +60,13 @@ class Ring:
             chosen = column if rows is None else column[rows]
             lines[start - first : start - first + len(values)] = values.take(chosen, axis=1)
         return lines
+
+    def heard(self, first: int, last: int) -> Mask:
+        """By row: whether one of those intervals has a value."""
+        heard = np.zeros(self.width, bool)
+        for _, lines, column in self._kept(first, last):
+            heard |= np.logical_or.reduce(lines == lines).take(column)
+        return heard
 
     def _kept(self, first: int, last: int) -> Iterator[tuple[int, Floats, Ints]]:
         for number, start, stop in _pieces(first, last):

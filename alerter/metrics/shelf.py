@@ -1,6 +1,5 @@
 """All that is kept of one metric from one source: its rings, and totals since each job's start."""
 
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -48,13 +47,6 @@ class Shelf:
         self.by_row["began"][rows] = began
         self.by_row["due"][rows] = began if self.whole else np.maximum(began, end - self.depth)
 
-    def narrowed(self, rows: Ints) -> "Shelf":
-        """A shelf of those rows, for reading."""
-        shelf = copy(self)
-        shelf.rings = {stat: ring.narrowed(rows) for stat, ring in self.rings.items()}
-        shelf.by_row = {name: values[rows] for name, values in self.by_row.items()}
-        return shelf
-
     def due(self, earliest: int) -> int:
         """The oldest interval that some row lacks. What lies before `earliest` is given up."""
         np.maximum(self.by_row["due"], earliest, out=self.by_row["due"])
@@ -82,13 +74,13 @@ class Shelf:
     def read(self, stat: str, length: float, end: int) -> Reading:
         """`length` is in intervals."""
         by_row, ring = self.by_row, self.rings["mean"]
-        recent = ring.lines(end - int(min(SILENCE, length or SILENCE)), end)
-        heard = recent == recent
-        alive = heard.any(axis=0)
+        since = end - int(min(SILENCE, length or SILENCE))
+        alive = ring.heard(since, end)
         expected: Floats = np.full(len(alive), length or 1.0)
         if stat == "last":
-            newest = len(recent) - 1 - heard[::-1].argmax(axis=0)
-            samples, value = alive * 1.0, recent[newest, np.arange(len(alive))]
+            samples, (value, *later) = alive * 1.0, ring.lines(since, end)
+            for line in later:
+                np.copyto(value, line, where=line == line)
         elif length == WHOLE_JOB:
             samples, expected = by_row["count"], np.maximum(end - by_row["began"], 1.0)
             value = by_row["sum"] / np.where(samples, samples, np.nan)

@@ -2,6 +2,8 @@
 cluster: simulated
 timezone: UTC
 jobs: {source: slurm, timeout: 10m}
+retention: 2d
+history: {retention: 2d, sacct: false} # never the real accounting of the machine
 mail: {folder: mail, domain: example.edu}
 
 metrics:

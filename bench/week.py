@@ -6,11 +6,10 @@ from bench.generated import GeneratedListing, GeneratedStore
 from bench.site import Site, configure
 
 _STEP = HOUR // 2
-_SETTINGS = "every: 30m\nretention: 2d\nhistory: {retention: 2d}\n"
 
 
 def _week(folder, jobs):
-    site = Site(configure(folder, more=_SETTINGS), Cluster(jobs), MONDAY)
+    site = Site(configure(folder, more=f"every: {_STEP}s\n"), Cluster(jobs), MONDAY)
     site.cycle.source = GeneratedListing(site.cycle.config.jobs, site.cluster)
     site.cache.store = GeneratedStore(site.cluster)
     days = []

@@ -12,7 +12,13 @@ from alerter.setup.doctor import examine
 from tests.support.doctor import complaints
 from tests.support.influx import Database
 from tests.support.servers import need, wait_for
-from tests.support.slurm import CHROOT, IDLE
+from tests.support.slurm import CHROOT, IDLE, slurm_lab
+
+
+@pytest.fixture(scope="module")
+def slurm_cluster():
+    with slurm_lab(accounting=not CHROOT) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +111,13 @@ def test_private_data_hides_jobs_from_an_ordinary_account(lab, site):
     lab.run("scontrol", "reconfigure")
     found = seen_by("labalice")
     assert (found.level, found.text[:26]) == ("FAIL", "Slurm has PrivateData=jobs")
+    assert seen_by("labbob").level == "FAIL"  # who sees a job, but only his own
     assert seen_by("root").level == "ok"
+    lab.run("sacctmgr", "-i", "add", "account", "staff")
+    lab.run("sacctmgr", "-i", "add", "user", "labalice", "account=staff", "adminlevel=Operator")
+    wait_for(lambda: seen_by("labalice").text == "slurm shows 1 job of 1 user")
+    lab.run("sacctmgr", "-i", "add", "user", "labbob", "account=staff", "adminlevel=Operator")
+    assert seen_by("labbob").level == "ok"
 
 
 def test_init_then_jobs_shows_the_idle_jobs_use_with_no_edit(lab, idle, site):

@@ -1,13 +1,16 @@
 """Does the scheduler answer, and does it show everybody's jobs?"""
 
 import os
+import pwd
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.text import counted
+from alerter.jobs.command import output
 from alerter.setup.finding import Finding, fault, ok
 from alerter.setup.scheduler import slurm_config
 
@@ -19,7 +22,10 @@ _FIXES = {
     r"cannot run": 'Put it on the PATH of alerter, or name another "source" under "jobs".',
     r"answer within": 'See that the scheduler is up, or raise "timeout" under "jobs".',
 }
-_PRIVILEGE = "Run alerter as root or as SlurmUser, or give it a token of theirs."
+_PRIVILEGE = (
+    "Make the account that alerter uses an operator: "
+    "sacctmgr add user NAME account=ACCOUNT adminlevel=Operator"
+)
 
 
 def unreachable(failure: Failure) -> Finding:
@@ -34,10 +40,7 @@ def visible(section: JobsSection, listed: Sequence[Job]) -> Finding:
     seen = f"{counted(len(running), 'job')} of {counted(len({j.user for j in running}), 'user')}"
     # Slurm hides other users' jobs without a word. Seeing two users' proves that it does not.
     if len(users) < 2:
-        config = slurm_config(section)
-        private = "jobs" in config.get("PrivateData", "").split(",")
-        trusted = os.geteuid() == 0 or f"({os.geteuid()})" in config.get("SlurmUser", "")
-        if private and not trusted:
+        if _private(section, users):
             text = f"Slurm has PrivateData=jobs, so this account sees only its own: {seen}"
             return fault("jobs", text, _PRIVILEGE)
         if section.url:
@@ -47,3 +50,19 @@ def visible(section: JobsSection, listed: Sequence[Job]) -> Finding:
         text = f"{section.source} answers, and shows no running job"
         return fault("jobs", text, "Start one: several checks need it.", grave=False)
     return ok("jobs", f"{section.source} shows {seen}")
+
+
+def _private(section: JobsSection, users: set[str]) -> bool:
+    account = str(os.geteuid())
+    with suppress(KeyError):
+        account = pwd.getpwuid(os.geteuid()).pw_name
+    if os.geteuid() == 0 or users - {account}:
+        return False
+    config = slurm_config(section)
+    if "jobs" not in config.get("PrivateData", "").split(","):
+        return False
+    with suppress(Failure):
+        command = ["sacctmgr", "-nP", "show", "user", f"name={account}", "format=AdminLevel"]
+        if b"".join(output(command, section.timeout)).strip() in (b"Operator", b"Administrator"):
+            return False
+    return f"({os.geteuid()})" not in config.get("SlurmUser", "")

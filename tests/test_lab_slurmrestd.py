@@ -82,7 +82,7 @@ def test_a_wrong_setting_is_a_failure_and_not_an_empty_cluster(lab, site, token,
     assert "hunter2" not in result.err
 
 
-@pytest.mark.skipif(CHROOT, reason="starts this host's slurmrestd")
+@pytest.mark.skipif(bool(CHROOT), reason="starts this host's slurmrestd")
 def test_it_answers_on_a_unix_socket(lab, site, token):
     job, folder = lab.submit("labbob", IDLE), Path(lab.env["LAB_JOBS"], "rest")
     folder.mkdir()
@@ -113,12 +113,17 @@ def test_a_cancel_takes_one_task_even_if_it_has_the_arrays_id(lab, site, token):
         assert lab.running() == {f"{array}_{each}" for each in left}
 
 
-def test_a_cancel_without_the_right_to_it_fails_aloud(lab, site, token):
+def test_a_cancel_needs_an_operator(lab, site, token):
     job, source = lab.submit("labbob", IDLE), open_source(site.config.jobs)
     token("username=labalice")
-    with pytest.raises(Failure, match=r"(?i)permission denied|invalid user"):
+    with pytest.raises(Failure, match="an operator"):
         source.cancel(listed(source)[job])
     assert lab.running() == {job}
+    if not CHROOT:  # which has no accounting
+        lab.run("sacctmgr", "-i", "add", "user", "labalice", "account=root", "adminlevel=Operator")
+        wait_for(lambda: "AdminLevel=Operator" in lab.run("scontrol", "show", "assoc_mgr"))
+        source.cancel(listed(source)[job])
+        wait_for(lambda: not lab.running())
 
 
 def test_an_idle_job_is_warned_of_and_then_cancelled(lab, site, token, relay, influx):
@@ -138,7 +143,7 @@ def test_an_idle_job_is_warned_of_and_then_cancelled(lab, site, token, relay, in
     assert not lab.running()
 
 
-@pytest.mark.skipif(CHROOT, reason="that lab has no accounting")
+@pytest.mark.skipif(bool(CHROOT), reason="that lab has no accounting")
 def test_accounting_knows_a_job_that_ended_unseen(lab, site, token):
     since, source = time.time() - 1, open_source(site.config.jobs)
     job = lab.submit("labbob", IDLE, "-c", "3", "-w", "cpu1")
@@ -157,7 +162,7 @@ def test_accounting_knows_a_job_that_ended_unseen(lab, site, token):
     assert source.past(since - 7200, since - 3600) == []
 
 
-@pytest.mark.skipif(CHROOT, reason="that lab has no accounting")
+@pytest.mark.skipif(bool(CHROOT), reason="that lab has no accounting")
 def test_slurm_webs_part_of_these_replies_is_enough(lab, site, token):
     job = lab.submit("labalice", IDLE, "-N2", "-n2", "-w", "gpu[1-2]", "--gres=gpu:2", "-t", "90")
     whole = listed(open_source(site.config.jobs))[job]
@@ -172,4 +177,5 @@ def test_slurm_webs_part_of_these_replies_is_enough(lab, site, token):
         site.configure(jobs=web.section())
         source = open_source(site.config.jobs)
         found = wait_for(lambda: (each := listed(source)[job]).name and each)
-    assert (found.key, found.time_limit, found.nodes) == (whole.key, 5400, whole.nodes)
+    assert (found.key, found.time_limit) == (whole.key, 5400)
+    assert found.nodes == tuple(replace(node, guessed=True) for node in whole.nodes)

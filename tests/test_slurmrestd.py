@@ -19,7 +19,7 @@ TASKS = [
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        served = self.path.startswith(f"/slurm/v0.0.{self.server.version}/")
+        served = f"/v0.0.{self.server.version}/" in self.path
         self.send_response(self.server.status if served else 404)
         self.end_headers()
         self.wfile.write(self.server.reply.encode())
@@ -40,7 +40,9 @@ def server(site):
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         (site.folder / "token").write_text("hunter2")
         url = f"http://127.0.0.1:{server.server_port}"
-        site.configure(jobs={"source": "slurmrestd", "url": url, "token_file": "token"})
+        site.configure(
+            jobs={"source": "slurmrestd", "url": url, "token_file": "token", "username": "root"}
+        )
         yield server
         server.shutdown()
 
@@ -58,6 +60,16 @@ def test_no_release_is_given_a_name_that_it_takes_for_the_array(site, server, ve
     source.cancel(first)
     with pytest.raises(Failure, match="whole array") if version == 40 else nullcontext():
         source.cancel(last)
+    assert server.deleted == deleted
+
+
+@pytest.mark.parametrize(("level", "deleted"), [("None", []), ("Operator", ["70_1"])])
+def test_only_an_operators_cancel_is_sent(site, server, level, deleted):
+    server.reply = json.dumps({"jobs": TASKS, "users": [{"administrator_level": [level]}]})
+    site.configure(jobs=site.settings["jobs"] | {"username": "alerter"})
+    source = open_source(site.config.jobs)
+    with nullcontext() if deleted else pytest.raises(Failure, match="must be an operator"):
+        source.cancel(source.listing(0)[0])
     assert server.deleted == deleted
 
 

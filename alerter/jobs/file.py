@@ -23,7 +23,8 @@ class Source:
     def listing(self, now: float) -> list[Job]:
         try:
             pieces = self._pieces()
-            first = next(pieces, b"")
+            if not (first := next(pieces, b"")):
+                raise Failure("an empty file is not a whole listing")
             if first.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
                 saved = min(self.path.stat().st_mtime, now)
                 return self._qstat_reader.read(qstat.parse(chain([first], pieces)), {}, saved)

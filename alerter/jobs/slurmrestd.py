@@ -1,5 +1,6 @@
 """Slurm through slurmrestd, over TCP or a Unix socket."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -27,7 +28,12 @@ class Hardware(msgspec.Struct):
     gres: str | None = None
 
 
+class _User(msgspec.Struct):
+    administrator_level: str | list[str] = ""
+
+
 class _Reply(msgspec.Struct):
+    users: list[_User] = []
     nodes: list[Hardware] = []
     errors: list[dict[str, object]] = []
 
@@ -92,9 +98,23 @@ class Source(Remote):
         name = job.label if job.array and self._known_version() not in _DROP_THE_TASK else job.id
         if name == job.array:  # one task's raw id is the whole array's
             raise Failure(f"API v0.0.{self._version} might cancel the whole array with this task")
+        self._require_operator()
         reply = self._ask("DELETE", "slurm", f"job/{name}", _decoded)
         if reply.errors:
             raise Failure(f"Slurm reports an error: {reply.errors[0].get('error')}")
+
+    def _require_operator(self) -> None:
+        """The controller of Slurm 26.05.5 hangs once it has refused such a request."""
+        if (user := self._user()) in ("root", "slurm"):
+            return
+        if not user:
+            raise Failure('the token names no user, whose rights could be checked: set "username"')
+        try:
+            found = self._ask("GET", "slurmdb", f"user/{quote(user, safe='')}", _decoded).users
+        except Failure as failure:
+            raise Failure(f"cannot tell whether {user} is an operator: {failure}") from None
+        if not any(re.search("Operator|Admin", str(each.administrator_level)) for each in found):
+            raise Failure(f"{user} must be an operator in Slurm, and is not")
 
     def _known_version(self) -> int:
         if not self._version:
@@ -116,12 +136,15 @@ class Source(Remote):
     def _token(self) -> str:
         return self.section.token().removeprefix("SLURM_JWT=")  # as `scontrol token` prints it
 
+    def _user(self) -> str:
+        return self.section.username or rest.claims(self._token()).sun
+
     def _request(self, method: str, path: str, timeout: float = 0) -> Iterator[bytes]:
         headers = {}
         if token := self._token():
             headers["X-SLURM-USER-TOKEN"] = token
             # Releases up to 22.05 want the name beside the token that holds it.
-            if user := self.section.username or rest.claims(token).sun:
+            if user := self._user():
                 headers["X-SLURM-USER-NAME"] = user
         return rest.request(self.section, method, path, headers, timeout=timeout)
 

@@ -30,7 +30,7 @@ class Lab:
 
     def _wrap(self, folder):
         folder.mkdir()
-        for name in "squeue", "sinfo", "scancel", "sacct":
+        for name in "squeue", "sinfo", "scancel", "sacct", "scontrol":
             (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(self._prefix)} {name} "$@"\n')
             (folder / name).chmod(0o755)
         self.env["PATH"] = f"{folder}:{os.environ['PATH']}"

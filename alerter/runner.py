@@ -13,7 +13,7 @@ from alerter.core.memory import TABLES, Changes
 from alerter.core.units import span
 from alerter.cycle import Cycle
 from alerter.dispatch import unforeseen
-from alerter.store.database import Damaged, Taken, identity
+from alerter.store.database import Damaged, Taken, identity, verify
 from alerter.store.state import State
 
 log = logging.getLogger(__name__)
@@ -101,6 +101,8 @@ class Runner:
         old, config = self.cycle, self.cycle.config
         state = State(config.state, config.cluster, write=True)
         try:
+            with state.transaction() as database:
+                verify(database)
             state.queue("DELETE FROM memory WHERE cluster=?", [()])
             state.remember(Changes(**{kind: getattr(old.memory, kind) for kind in TABLES}))
             for snooze in old.observer.snoozes:

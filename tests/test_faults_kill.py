@@ -6,12 +6,12 @@ import signal
 import sqlite3
 import threading
 import time
-from collections import Counter
 from contextlib import closing
 from itertools import count
 
 import pytest
 
+from alerter.store.state import State
 from tests.support.rig import SCANCEL
 from tests.support.servers import wait_for
 
@@ -78,19 +78,35 @@ def test_no_notice_is_lost_and_only_the_mail_in_flight_comes_twice(rig, seed, re
     rig.relay.on_mail = lambda: None
     rig.to_relay.mend()
     rig.to_influx.mend()
+    before = len(rig.relay.mails)
 
     assert rig.site.run("status").err == ""
-    wait_for(lambda: rig.site.run("run", "--once").status == 0 and _all_told(rig))
+    wait_for(lambda: rig.site.run("run", "--once").status == 0 and _settled(rig))
     assert rig.site.run("run", "--once").status == 0
     with closing(sqlite3.connect(rig.state)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
-    copies = Counter((mail["Message-ID"], *mail.to) for mail in rig.relay.mails)
-    assert sorted(to.partition("@")[0] for _, to in copies) == sorted([*OWNERS, "carl"])
-    duplicates = copies.total() - len(copies)
-    assert (rig.cancelled, duplicates <= 1) == ([2], True)
-    record_property("duplicates", duplicates)
+    sent = [(mail["Message-ID"], *mail.to) for mail in rig.relay.mails]
+    told = sorted(to.partition("@")[0] for _, to in set(sent))
+    assert told == sorted(OWNERS + ["carl"] * len(rig.cancelled))
+    firsts = [sent.index(each) for place, each in enumerate(sent) if each in sent[:place]]
+    assert firsts in ([], [before - 1], [before])  # the relay may have been a moment behind
+    record_property("duplicates", len(firsts))
 
 
-def _all_told(rig):
-    return any("cancelled" in mail["Subject"] for mail in rig.relay.mails[len(OWNERS) :])
+def _settled(rig):
+    """Also where the kill fell between storing the cancel and asking for it."""
+    with State(rig.state, "orion") as state:
+        return any(c.outcome or not rig.cancelled for c in state.memory().cancels.values())
+
+
+def test_a_cancel_that_was_stored_and_never_asked_for_is_not_announced(rig, monkeypatch):
+    rig.change("mail", admins="ops@example.edu")
+    rig.program("scancel", "kill -9 $PPID")
+    rig.job("carl")
+    rig.start()
+    assert rig.exit_status() == -signal.SIGKILL
+    monkeypatch.setattr("alerter.core.cancel.PATIENCE", 0)
+    assert rig.site.run("run", "--once").status == 0
+    assert rig.mailed == ["carl", "ops"]
+    assert rig.relay.mails[1]["Subject"].endswith("job 1 could not be cancelled")

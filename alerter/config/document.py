@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer, ComposerError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
@@ -18,7 +19,7 @@ from alerter.core.errors import Refusal
 from alerter.core.text import plain
 
 MOST_BYTES = 512 * 1024
-MOST_VALUES = 100_000
+MOST_VALUES = 50_000
 MOST_DEPTH = 20
 _HINTS = {
     "alias": 'Put a pattern that starts with * in quotes, like "*jupyter*".',
@@ -65,11 +66,25 @@ def undecodable(path: Path, content: bytes, position: int) -> Invalid:
     return Invalid([Problem(path, len(before), len(before[-1]) + 1, message)])
 
 
+class _Counting(Composer):
+    """Stops at the limit, since to parse a file far past it takes long."""
+
+    values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.values += 1
+        if self.values > MOST_VALUES:
+            problem = f"it holds over {MOST_VALUES:,} values"
+            raise ComposerError(None, None, problem, self.parser.peek_event().start_mark)
+        return super().compose_node(parent, index)
+
+
 class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.problems: list[Problem] = []
         self._values = 0
+        self._index: dict[MappingNode, dict[str, tuple[Node, Node]]] = {}
         self._root = self._compose(read_bytes(path, MOST_BYTES))
         self.data: Any = self._plain(self._root, 0) if self._root else None
 
@@ -84,8 +99,7 @@ class Document:
             if isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):
                 key = node = node.value[part]
             elif isinstance(node, MappingNode) and isinstance(part, str):
-                pairs = (pair for pair in self._pairs(node) if fold(pair[0].value) == fold(part))
-                if not (pair := next(pairs, None)):
+                if not (pair := self._index[node].get(fold(part))):
                     return self._at(key, message)
                 key, node = pair
         if on_key or not isinstance(node, ScalarNode) or not node.value:
@@ -99,7 +113,7 @@ class Document:
 
     def _compose(self, content: bytes) -> Node | None:
         yaml = YAML(typ="safe", pure=True)
-        yaml.max_depth = MOST_DEPTH
+        yaml.Composer, yaml.max_depth = _Counting, MOST_DEPTH
         try:
             root: Node | None = yaml.compose(content)
         except ReaderError as error:
@@ -115,8 +129,8 @@ class Document:
             raise Invalid([Problem(self.path, mark.line + 1, mark.column + 1, message)]) from None
         return root
 
-    def _count(self, node: Node, depth: int) -> None:
-        self._values += 1
+    def _count(self, node: Node, depth: int, values: int = 1) -> None:
+        self._values += values
         if self._values > MOST_VALUES or depth > MOST_DEPTH:
             message = f"aliases expand to over {MOST_VALUES:,} values or {MOST_DEPTH} levels"
             raise Invalid([self._at(node, message)])
@@ -133,7 +147,7 @@ class Document:
             for other in value.value if isinstance(value, SequenceNode) else [value]:
                 if not isinstance(other, MappingNode):
                     raise Invalid([self._at(other, '"<<" takes a mapping')])
-                self._count(other, depth)
+                self._count(other, depth, 1 + len(other.value))
                 merged += self._pairs(other, depth + 1)
         taken = {fold(key.value) for key, _ in own}
         firsts = {fold(key.value): (key, value) for key, value in reversed(merged)}
@@ -148,13 +162,14 @@ class Document:
                 self.problems.append(self._at(node, 'text that starts with "!" needs quotes'))
             return None if str(node.tag).endswith(":null") else node.value
         mapping: dict[str, Any] = {}
-        lines: dict[str, int] = {}
+        index = self._index[node] = {}
         for key, value in self._pairs(node):
-            if first := lines.get(fold(key.value)):
-                message = f'"{key.value}" is repeated from line {first}. Keep one, or rename it.'
+            if first := index.get(fold(key.value)):
+                line = first[0].start_mark.line + 1
+                message = f'"{key.value}" is repeated from line {line}. Keep one, or rename it.'
                 self.problems.append(self._at(key, message))
             else:
-                lines[fold(key.value)] = key.start_mark.line + 1
+                index[fold(key.value)] = key, value
                 mapping[key.value] = self._plain(value, depth + 1)
         return mapping
 

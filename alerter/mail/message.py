@@ -32,4 +32,5 @@ def message(mail: Mail, wording: Wording, to: list[str], config: Config, now: fl
         built["References"] = " ".join(f"<{thread}@{domain}>" for thread in threads)
     built.set_content(wording.text, cte="quoted-printable")
     built.add_alternative(wording.html, subtype="html", cte="quoted-printable")
-    return built.as_bytes()
+    # The library moves a subject that just fits a line of its own there, and so adds a space.
+    return built.as_bytes().replace(b"\r\nSubject:\r\n ", b"\r\nSubject: ", 1)

@@ -13,6 +13,8 @@ import msgspec
 from alerter.core.errors import Failure
 from alerter.store import schema
 
+_VITAL = ("memory", "notes", "snoozes")  # the tables that say who is not to be mailed
+
 
 class Damaged(Failure):
     def __init__(self, path: Path, error: Exception) -> None:
@@ -71,11 +73,17 @@ def _prepare(database: sqlite3.Connection, path: Path, write: bool) -> None:
     if version > len(schema.MIGRATIONS):
         raise Failure(f"the state {path} has format {version}, from a later alerter: upgrade")
     if write:
-        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+        for table in _VITAL:
+            verify(database, table)
     schema.migrate(database, version)
     database.execute(f"PRAGMA query_only = {not write}")
+
+
+def verify(database: sqlite3.Connection, table: str = "") -> None:
+    """One table, or the whole file, which the history can make gigabytes."""
+    verdict = database.execute(f"PRAGMA quick_check({table or 1})").fetchone()[0]
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(" ".join(verdict.split())[:200])
 
 
 def _empty(name: str | Path) -> sqlite3.Connection:

@@ -8,6 +8,7 @@ from alerter.core.units import HOUR
 
 log = logging.getLogger(__name__)
 _CAUSES_AN_HOUR = 3
+_PARTICULARS = re.compile(r"\S+@\S+|[0-9][0-9a-z ]*")  # addresses, counts and times
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Troubles:
             trouble = self._known.setdefault(name, _Trouble(now))
             if now - trouble.since >= HOUR:
                 trouble.since, trouble.causes = now, set()
-            cause = re.sub(r"[0-9][0-9a-z ]*", "", why)  # counts and times differ each cycle
+            cause = _PARTICULARS.sub("", why)
             fresh = cause not in trouble.causes and len(trouble.causes) < _CAUSES_AN_HOUR
             if fresh or not trouble.failing:
                 log.error("%s", why)

@@ -62,7 +62,7 @@ def test_a_command_says_that_slurm_is_down(rig, command):
 
 
 def test_a_real_controller_that_hangs_and_is_then_down(lab, rig):
-    for name in "squeue", "sinfo":
+    for name in "squeue", "sinfo", "scancel":
         (rig.bin / name).unlink()
     settings = Path(lab.env["SLURM_CONF"]).read_text()
     port = re.search("SlurmctldPort=([0-9]+)", settings)

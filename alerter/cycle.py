@@ -62,7 +62,9 @@ class Cycle:
         except Failure as failure:
             error = str(failure)  # a failed listing ends no job
         else:
-            self.state.record(*observer.follow(listing, self._listed_at, now))
+            versions, ends = observer.follow(listing, self._listed_at, now)
+            self.state.record(versions, ends)
+            self.feed.threads.learn((job for _, job in versions), self.state)
             self._listed_at = now
             self.state.take_note("listed", now)
         observer.measure(now, restore=not self._restored)

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from tests.support.accounting import epoch, load, sacct
+from tests.support.servers import ROOT
 
 LOW_CPU = ["cpu_hours >= 4", "cpu.util < 50%"]
 
@@ -289,3 +290,12 @@ def test_the_demo_leaves_a_history_and_a_digest(site):
     assert any(rule["recovered"] for rule in found["rules"])
     mails = [path.read_text() for path in (site.folder / "demo" / "mail").iterdir()]
     assert sum("Digest wasted-gpus" in mail for mail in mails) == 2
+
+
+def test_the_page_shows_each_recipe_as_it_is_tested():
+    page = (ROOT / "docs" / "digests.md").read_text()
+    tests = list(ROOT.glob("docs/cookbook/digest-*.test.yaml"))
+    assert len(tests) == page.count("([test](cookbook/digest-") > 0
+    for test in tests:
+        rules = test.with_name(test.name.replace(".test", "")).read_text().partition("\n\n")[2]
+        assert f"{test.name}))\n\n```yaml\n{rules}```" in page

@@ -126,6 +126,11 @@ def test_a_bad_line_is_named_and_the_rest_is_kept(site):
     assert "Skipped: 3 bad lines" in result.out
 
 
+def test_the_zeros_that_a_crash_leaves_cost_only_their_line(site):
+    result = load(site, grid_engine(1), "\0" * 99 + "\n", grid_engine(2))
+    assert ("old.txt:2: skipped" in result.err, total(site)["jobs"]) == (True, 2)
+
+
 def test_what_came_before_the_damage_in_a_packed_file_is_kept(site):
     packed = gzip.compress("".join(grid_engine(job) for job in range(1, 3000)).encode())
     (site.folder / "old.gz").write_bytes(packed[: len(packed) // 2])

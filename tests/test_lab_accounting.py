@@ -5,6 +5,7 @@ from datetime import datetime
 import pytest
 
 from alerter.history.poll import poll
+from alerter.history.threads import Threads
 from alerter.store.state import State
 from tests.support.accounting import total
 from tests.support.servers import wait_for
@@ -66,5 +67,5 @@ def test_a_step_that_ended_before_the_time_asked_for_still_counts(lab, site, mon
     monkeypatch.setattr("alerter.history.poll._AT_FIRST", 2)
     monkeypatch.setattr("alerter.history.poll._OVERLAP", 2)
     with State(site.config.state, "orion", write=True) as state:
-        poll(site.config, state, end + 1)
+        poll(site.config, state, Threads(site.config.jobs, state), end + 1)
     assert total(site)["used_cpu_hours"] * 3600 > 0.45

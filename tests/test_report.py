@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 from dataclasses import astuple
 
 import pytest
@@ -15,6 +16,7 @@ from alerter.history.report import report
 from alerter.store import history
 from alerter.store.state import State
 from tests.support.accounting import epoch, grid_engine, load, sacct, total
+from tests.support.listings import record
 from tests.support.site import Site
 
 IDLE_GPU = "max(gpu.util) < 1% over 30m"
@@ -88,6 +90,14 @@ def test_a_job_counts_for_its_part_of_the_period(site):
     assert (found["jobs"], hours(found, "cpu_hours")) == (4, [9, 4.5, 4.5, 0])
 
 
+def test_a_long_period_is_read_in_pages_that_lose_no_job(site, monkeypatch):
+    monkeypatch.setattr(history, "_PAGE", "ORDER BY start, id LIMIT 2")
+    load(site, *(grid_engine(job, job // 3, 9) for job in range(1, 12)), grid_engine(12))
+    with State(site.config.state, "orion") as state:
+        found = [int(job.id) for job in history.ended(state, epoch(8), epoch(9))]
+    assert sorted(found) == list(range(1, 12))
+
+
 @st.composite
 def summaries(draw):
     seconds, cores = draw(st.integers(0, 10**5)), draw(st.integers(1, 64))
@@ -122,6 +132,15 @@ def test_one_busy_thread_on_each_core_leaves_nothing_idle(site):
     site.configure(jobs=site.settings["jobs"] | {"threads_per_core": 2})
     load(site, sacct(1, TotalCPU="02:00:00"), header=True)
     assert hours(total(site), "cpu_hours") == [4, 2, 0, 0]
+
+
+def test_accounting_takes_a_partitions_threads_from_the_listing(site):
+    site.list(record(1, int(time.time()), threads=2))
+    site.run("run", "--once")
+    used = {"TotalCPU": "02:00:00"}
+    load(site, sacct(2, **used), sacct(3, Partition="other", **used), header=True)
+    found = site.run("report", "--json").json["partitions"]
+    assert {it["partition"]: it["idle_cpu_hours"] for it in found} == {"main": 0, "other": 2}
 
 
 def test_the_table_ranks_by_waste_and_sums_up_the_rest(site):

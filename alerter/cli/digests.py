@@ -11,7 +11,6 @@ from alerter.core.digest import Edition
 from alerter.core.digest import mails as mails_of
 from alerter.core.records import iso
 from alerter.core.text import counted
-from alerter.core.verdict import NAMES
 
 _MOST_USERS = 20
 
@@ -25,7 +24,7 @@ def outlook(editions: Sequence[Edition], config: Config) -> dict[str, Any]:
             "next": iso(it.digest.following(it.until, zone), zone),
             "since": iso(it.since, zone),
             "users": [
-                {"user": user, "verdict": NAMES[verdict], "reason": reason}
+                {"user": user, "verdict": verdict, "reason": reason}
                 for user, (verdict, reason) in it.verdicts.items()
             ],
             "mails": mails.mail_records(

@@ -18,6 +18,7 @@ from alerter.core.units import span
 from alerter.history import files
 from alerter.history.reader import LONGEST_LINE, Intake
 from alerter.history.sacct import SacctReader
+from alerter.history.threads import Threads
 from alerter.store import history
 from alerter.store.state import State
 
@@ -47,12 +48,14 @@ def _import(path: Path, columns: str, config: Config) -> None:
         if intake.bad <= _MOST_COMPLAINTS:
             log.warning("%s:%d: skipped, as %s", path, line, cause)
 
+    with State(config.state, config.cluster) as state:
+        threads = Threads(config.jobs, state)
     with files.opened(path) as (file, content), progress_bar() as bar:
         text = io.TextIOWrapper(content, "utf-8-sig", "replace")
         lines = iter(partial(text.readline, LONGEST_LINE), "")
         head = list(islice(lines, files.HEAD))
         try:
-            reader, titles = files.reader_for(head, columns, config)
+            reader, titles = files.reader_for(head, columns, config, threads)
         except ValueError as error:
             raise Refusal(f"{path}: {error}") from None
         for number, line in enumerate(head[:titles], 1):

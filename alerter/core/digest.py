@@ -2,22 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from msgspec import Struct, to_builtins
-from msgspec.structs import replace
+from msgspec import to_builtins
 
 from alerter.core import digestfacts
-from alerter.core.digestfacts import Sums
-from alerter.core.digestjobs import Kindred, Worst
+from alerter.core.digestfacts import LOW, OK, Sums
+from alerter.core.digestletter import Letter, Worst
+from alerter.core.digestscope import selected
 from alerter.core.memory import Changes, Mail, Memory
 from alerter.core.outbox import new_mail
 from alerter.core.policy import SPONSOR, Digest, Policy
 from alerter.core.selector import Selector
 from alerter.core.summary import Summary
-from alerter.core.totals import Hours
-from alerter.core.verdict import LOW, OK
 from alerter.core.view import View
 
 Ended = Callable[[float, float], Iterable[Summary]]  # the jobs that ended in a period
@@ -31,24 +29,6 @@ class Ledger:
     asked: float = math.inf  # when accounting was last asked
 
 
-class Letter(Struct):
-    """What one digest tells of one user. Stored in the outbox."""
-
-    digest: str
-    user: str
-    to: tuple[str, ...]
-    account: str  # with the most waste: its sponsor is meant
-    since: float
-    until: float
-    times: int  # periods in a row
-    about: str
-    jobs: int
-    hours: Hours
-    worst: list[Kindred]
-    reason: str
-    advice: str
-
-
 @dataclass(frozen=True)
 class Edition:
     """One digest over one period."""
@@ -56,7 +36,7 @@ class Edition:
     digest: Digest
     since: float
     until: float
-    verdicts: dict[str, tuple[int, str]]  # by user, with the reason; the most waste first
+    verdicts: dict[str, tuple[str, str]]  # by user, with the reason; the most waste first
     letters: list[Letter]
 
 
@@ -115,9 +95,9 @@ def edition(
     until: float,
 ) -> Edition:
     since, about = digest.since(until, policy.calendar.zone), digestfacts.about_of(digest.when)
-    everybody = Sums.wanted_by(digest.when)
+    everybody = Sums.shared_in(digest.when)
     sums: dict[str, Sums] = defaultdict(lambda: Sums.wanted_by(digest.when))
-    for job, counted in _selected(digest, snoozes, ended(since, until)):
+    for job, counted in selected(digest, snoozes, ended(since, until)):
         everybody.add(job)
         if counted:
             sums[job.user].add(counted)
@@ -134,7 +114,7 @@ def edition(
         elif verdict == LOW:
             due[user] = Worst(about)
     theirs = (job for job in (ended(since, until) if due else ()) if job.user in due)
-    for job, counted in _selected(digest, snoozes, theirs):
+    for job, counted in selected(digest, snoozes, theirs):
         if counted:
             due[job.user].add(job, counted)
     letters = []
@@ -161,36 +141,3 @@ def _remember(found: Edition, memory: Memory, changes: Changes) -> None:
     for letter in found.letters:
         changes.marks[_mark(digest, "told", letter.user)] = found.until
         changes.marks[_mark(digest, "times", letter.user)] = letter.times
-
-
-def _selected(
-    digest: Digest, snoozes: Sequence[Selector], jobs: Iterable[Summary]
-) -> Iterator[tuple[Summary, Summary | None]]:
-    """Each job that the digest matches, and the part of it that no exception covers."""
-    exceptions = (*digest.exceptions, *snoozes)
-    for job in jobs:
-        if not digest.match and not exceptions:
-            yield job, job
-            continue
-        seen = job.job()
-        valid = (it for it in digest.match if job.end < it.until and job.seconds < it.first)
-        if digest.match and not any(it.fits(seen) for it in valid):
-            continue
-        spared = (min(it.first, it.until - job.start) for it in exceptions if it.fits(seen))
-        yield job, _without(job, max(spared, default=0))
-
-
-def _without(job: Summary, seconds: float) -> Summary | None:
-    """When the job did its work is not kept, so the exempt time is taken to be its idlest."""
-    if seconds <= 0 or seconds >= job.seconds:
-        return job if seconds <= 0 else None
-    gpu_measured = max(job.gpu_measured - seconds, 0)
-    return replace(
-        job,
-        seconds=job.seconds - seconds,
-        cpu_measured=max(job.cpu_measured - seconds, 0),
-        mem_measured=max(job.mem_measured - seconds, 0),
-        gpu_measured=gpu_measured,
-        gpu_zero=job.gpu_zero * gpu_measured / (job.gpu_measured or 1),
-        time_limit=job.time_limit and max(job.time_limit - seconds, 0),
-    )

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from alerter.core.condition import OPERATORS, Condition, Fact
 from alerter.core.summary import Summary
-from alerter.core.totals import Hours, Totals
+from alerter.core.totals import HOURS_OF, Hours
 from alerter.core.units import DAY, HOUR, MINUTE, Kind, show
-from alerter.core.verdict import LOW, OK, UNKNOWN
 
+LOW, OK, UNKNOWN = "low", "ok", "unknown"
 _TRIAL = 10 * MINUTE  # a shorter job may have crashed, and says nothing of its time limit
 _NO_REAL_LIMIT = 365 * DAY
 
@@ -59,12 +59,10 @@ def hours_of(job: Summary, about: str) -> Hours:
         asked = job.cpus * job.time_limit / HOUR
         used = min(job.cpus * job.seconds / HOUR, asked)
         return Hours(asked, asked, used, asked - used)
-    totals = Totals.of(job)
     if about == "zero":
-        gpu, zero = totals.gpu, job.gpu_zero / HOUR
+        gpu, zero = HOURS_OF["gpu"](job), job.gpu_zero / HOUR
         return Hours(gpu.held, gpu.measured, gpu.measured - zero, zero)
-    hours: Hours = getattr(totals, about)
-    return hours
+    return HOURS_OF[about](job)
 
 
 @dataclass
@@ -79,13 +77,18 @@ class Sums:
         abouts = {about_of(when), *(TOTALS[fact.name].about for fact in _facts(when))}
         return cls({about: Hours() for about in abouts if about})
 
+    @classmethod
+    def shared_in(cls, when: Condition) -> "Sums":
+        totals = (TOTALS[fact.name] for fact in _facts(when))
+        return cls({total.about: Hours() for total in totals if total.part == "share"})
+
     def add(self, job: Summary) -> None:
         self.jobs += 1
         for about, hours in self.hours.items():
             hours.add(hours_of(job, about))
 
 
-def judge(when: Condition, own: Sums, everybody: Sums, coverage: float) -> tuple[int, str]:
+def judge(when: Condition, own: Sums, everybody: Sums, coverage: float) -> tuple[str, str]:
     """The verdict, and its reason."""
     found = {fact: _compare(fact, own, everybody, coverage) for fact in _facts(when)}
     lines = [[found[part][0] for part in line if isinstance(part, Fact)] for line in when.lines]
@@ -95,7 +98,7 @@ def judge(when: Condition, own: Sums, everybody: Sums, coverage: float) -> tuple
     return verdict, "; ".join(reasons)
 
 
-def _compare(fact: Fact, own: Sums, everybody: Sums, coverage: float) -> tuple[int, str]:
+def _compare(fact: Fact, own: Sums, everybody: Sums, coverage: float) -> tuple[str, str]:
     about, part = TOTALS[fact.name]
     hours, holds = own.hours.get(about, Hours()), OPERATORS[fact.op]
     if part == "jobs":

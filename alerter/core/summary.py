@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -10,7 +10,9 @@ from alerter.core import hostlist
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.metric import METRICS
-from alerter.core.view import View
+
+if TYPE_CHECKING:  # `check` and `report` start sooner without numpy
+    from alerter.core.view import View
 
 ZERO = 1.0  # percent: a GPU whose mean is below this did nothing
 
@@ -59,7 +61,7 @@ class Summary(Struct, gc=False):
         models = {gpu.model for node in job.nodes for gpu in node.gpus}
         return cls(
             job.id, job.start, job.end, job.user, job.account, job.partition, job.elapsed(job.end),
-            job.cpus, job.cores, job.mem, job.gpus,
+            job.cpus, job.cores or 1, job.mem, job.gpus,
             time_limit=job.time_limit or 0,
             label="" if job.label == job.id else job.label,
             name=job.name, group=job.group, qos=job.qos, reservation=job.reservation,
@@ -108,12 +110,14 @@ class _Part(NamedTuple):
     measured: float
 
 
-def summarise(job: Job, view: View) -> Summary:
+def summarise(job: Job, view: "View") -> Summary:
     """For an ended job that is still in view. Of several sources, the one that saw most work."""
     summary = Summary.unmeasured(job)
     if nodes := _best(job, view, "cpu.cores"):
         summary.cpu_used = sum(part.used for part in nodes)
-        summary.cpu_measured = sum(part.measured * part.node.cores for part in nodes) / job.cores
+        summary.cpu_measured = (
+            sum(part.measured * part.node.cores for part in nodes) / summary.cores
+        )
         summary.cpu_peak = sum(part.peak for part in nodes)
     if nodes := _best(job, view, "mem.used"):
         summary.mem_peak = sum(part.peak for part in nodes)
@@ -128,7 +132,7 @@ def summarise(job: Job, view: View) -> Summary:
     return summary
 
 
-def _best(job: Job, view: View, metric: str) -> list[_Part]:
+def _best(job: Job, view: "View", metric: str) -> list[_Part]:
     return max(
         _offers(job, view, metric),
         key=lambda parts: (sum(p.used for p in parts), sum(p.measured for p in parts)),
@@ -136,7 +140,7 @@ def _best(job: Job, view: View, metric: str) -> list[_Part]:
     )
 
 
-def _offers(job: Job, view: View, metric: str) -> Iterator[list[_Part]]:
+def _offers(job: Job, view: "View", metric: str) -> Iterator[list[_Part]]:
     assert job.end is not None
     wall = job.end - job.start
     asleep = wall - job.elapsed(job.end)  # samples of that time are not the job's idleness

@@ -46,30 +46,7 @@ class Totals:
 
     @classmethod
     def of(cls, job: Summary) -> "Totals":
-        """One job's. The store has the same sums in SQL, and a test holds the two together."""
-        # One busy thread on each core leaves nothing idle, however many threads a core has.
-        threads = job.cpus / job.cores
-        cpu = (
-            job.cpus * job.seconds,
-            job.cpus * job.cpu_measured,
-            job.cpu_used,
-            max(job.cpus * job.cpu_measured - job.cpu_used * threads, 0),
-        )
-        gpu = (
-            job.gpus * job.seconds,
-            job.gpus * job.gpu_measured,
-            job.gpu_used,
-            max(job.gpus * job.gpu_measured - job.gpu_used, 0),
-        )
-        # A request has to cover the peak, so only what lies above it is idle.
-        needed = min(job.mem_peak, job.mem)
-        mem = (
-            job.mem * job.seconds,
-            job.mem * job.mem_measured,
-            needed * job.mem_measured,
-            (job.mem - needed) * job.mem_measured,
-        )
-        return cls.from_seconds(1, *cpu, *gpu, *mem)
+        return cls(1, _cpu(job), _gpu(job), _mem(job))
 
     @classmethod
     def from_seconds(cls, jobs: int, *sums: float) -> "Totals":
@@ -79,3 +56,27 @@ class Totals:
             for first, unit in ((0, HOUR), (4, HOUR), (8, HOUR * GIB))
         )
         return cls(jobs, cpu, gpu, mem)
+
+
+# The store has the same sums in SQL, and a test holds the two together.
+
+
+def _cpu(job: Summary) -> Hours:
+    measured, used = job.cpus * job.cpu_measured / HOUR, job.cpu_used / HOUR
+    # One busy thread on each core leaves nothing idle, however many threads a core has.
+    idle = max(measured - used * job.cpus / job.cores, 0)
+    return Hours(job.cpus * job.seconds / HOUR, measured, used, idle)
+
+
+def _gpu(job: Summary) -> Hours:
+    measured, used = job.gpus * job.gpu_measured / HOUR, job.gpu_used / HOUR
+    return Hours(job.gpus * job.seconds / HOUR, measured, used, max(measured - used, 0))
+
+
+def _mem(job: Summary) -> Hours:
+    """A request has to cover the peak, so only what lies above it is idle."""
+    held, needed, time = job.mem / GIB, min(job.mem_peak, job.mem) / GIB, job.mem_measured / HOUR
+    return Hours(held * job.seconds / HOUR, held * time, needed * time, (held - needed) * time)
+
+
+HOURS_OF = {"cpu": _cpu, "gpu": _gpu, "mem": _mem}

@@ -10,6 +10,7 @@ from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.history.follow import follow
 from alerter.history.poll import has_answered, poll
+from alerter.history.threads import Threads
 from alerter.store.state import State
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ class Feed:
         # Stored, so that under `run --once` too a trouble is logged once.
         noted: tuple[float, str] = state.note(_NOTE) or (0, "")
         self._tried, self._trouble = noted
+        self.threads = Threads(config.jobs, state)
         self._thread: threading.Thread | None = None
         self._state: State | None = None  # the thread's own
 
@@ -72,7 +74,7 @@ class Feed:
             if self._file:
                 follow(self._file, self.config.jobs, state)
             if self._sacct:
-                poll(self.config, state, now)
+                poll(self.config, state, self.threads, now)
         except Failure as failure:
             # Many sites keep no accounting, which is no fault.
             expected = bool(section.sacct or section.accounting_file or has_answered(state))

@@ -11,6 +11,7 @@ from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.history import gridengine, sacct
 from alerter.history.reader import Reader
+from alerter.history.threads import Threads
 
 HEAD = 50  # lines that are looked at to tell
 
@@ -25,9 +26,11 @@ def opened(path: Path) -> Iterator[tuple[io.BufferedReader, io.BufferedReader | 
         raise Failure(f"cannot read {path}: {getattr(error, 'strerror', '') or error}") from None
 
 
-def reader_for(head: Sequence[str], columns: str, config: Config) -> tuple[Reader, int]:
+def reader_for(
+    head: Sequence[str], columns: str, config: Config, threads: Threads
+) -> tuple[Reader, int]:
     """And how many lines precede a header. Raises ValueError, with the fix."""
-    zone, threads = config.timezone, config.jobs.threads_per_core
+    zone = config.timezone
     for number, line in enumerate(head):
         if sacct.is_header(line):
             return sacct.SacctReader(sacct.names_of(line), zone, threads), number
@@ -37,16 +40,18 @@ def reader_for(head: Sequence[str], columns: str, config: Config) -> tuple[Reade
         if all(line.endswith("|") and line.count("|") >= len(names) for line in records):
             names.append("")  # from sacct -p
         return sacct.SacctReader(names, zone, threads), 0
-    if any("\0" in line for line in head):
-        raise ValueError("this is not UTF-8 text, or it is packed by another program than gzip")
     if not records or any(map(_is_grid_engines, records)):
         return gridengine.GridEngineReader(config.jobs), 0
+    if any("\0" in line for line in head):
+        raise ValueError("this is not UTF-8 text, or it is packed by another program than gzip")
     if any("|" in line for line in records):
         raise ValueError("it has no header: name its columns, as in --columns JobID,User,Start,...")
     raise ValueError('this is neither a Grid Engine accounting file nor the output of "sacct -P"')
 
 
 def _is_grid_engines(line: str) -> bool:
+    if "\0" in line:
+        return False
     if line.startswith("{"):
         return '"job_number"' in line
     return line.partition("|")[0].count(":") >= 10 and line.count(":") >= gridengine.FIELDS - 1

@@ -12,6 +12,7 @@ from alerter.core.units import DAY, HOUR
 from alerter.history.reader import Intake
 from alerter.history.sacct import SacctReader
 from alerter.history.sacctfields import moment
+from alerter.history.threads import Threads
 from alerter.jobs.command import output
 from alerter.store.state import State
 
@@ -34,7 +35,7 @@ def has_answered(state: State) -> bool:
     return state.note(_NOTE) is not None
 
 
-def poll(config: Config, state: State, now: float) -> None:
+def poll(config: Config, state: State, threads: Threads, now: float) -> None:
     """A day at a time, which bounds the load on slurmdbd. Raises Failure."""
     since, answered = state.note(_NOTE) or (now - _AT_FIRST, now)
     since = max(min(since, now - _OVERLAP), now - config.history.retention)
@@ -43,20 +44,20 @@ def poll(config: Config, state: State, now: float) -> None:
     again = min(answered, now) - _OVERLAP
     while since < now:
         until = min(since + DAY, now)
-        _ask(config, state, since, until)
+        _ask(state, threads, since, until)
         since = until
         state.take_note(_NOTE, (again, now) if since == now else (since, answered))
         state.commit()
 
 
-def _ask(config: Config, state: State, since: float, until: float) -> None:
+def _ask(state: State, threads: Threads, since: float, until: float) -> None:
     """sacct leaves out the steps that ended before the time asked for, and their CPU time with
     them. So this finds the jobs first, and then asks for them from their starts on."""
     listed = b"".join(_sacct(since, until, "--allocations", "--format=JobIDRaw,Start"))
     starts = sorted(_LISTED.findall(listed.decode(errors="replace")), key=lambda found: found[1])
     for first in range(0, len(starts), _AT_ONCE):
         jobs = ",".join(job for job, _ in starts[first : first + _AT_ONCE])
-        _take(config, state, moment("Start", starts[first][1], UTC) - 1, until, jobs)
+        _take(state, threads, moment("Start", starts[first][1], UTC) - 1, until, jobs)
 
 
 def _sacct(since: float, until: float, *options: str) -> Iterator[bytes]:
@@ -66,14 +67,14 @@ def _sacct(since: float, until: float, *options: str) -> Iterator[bytes]:
     return output(command, _TIMEOUT, env={"TZ": "UTC"})
 
 
-def _take(config: Config, state: State, since: float, until: float, jobs: str) -> None:
+def _take(state: State, threads: Threads, since: float, until: float, jobs: str) -> None:
     def complain(line: int, cause: str) -> None:
         if intake.bad == 1:
             log.warning("skipping a record of sacct, as %s", cause)
 
     mark = f"<{secrets.token_hex(6)}>"  # no job's name can know it, and so none can forge a field
     answer = _sacct(since, until, f"--jobs={jobs}", f"--delimiter={mark}", f"--format={_FORMAT}")
-    reader = SacctReader([*_NAMES, ""], UTC, config.jobs.threads_per_core, mark)
+    reader = SacctReader([*_NAMES, ""], UTC, threads, mark)
     intake = Intake(state, reader, complain)
     intake.take(_records(answer, mark))
 

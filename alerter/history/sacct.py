@@ -10,7 +10,7 @@ from operator import itemgetter
 from alerter.core.summary import Summary
 from alerter.core.units import HOUR, MINUTE
 from alerter.history import jobstats
-from alerter.history.reader import Reader, misread
+from alerter.history.reader import LATEST, Reader, misread
 from alerter.history.sacctfields import (
     Allocation,
     Clock,
@@ -22,6 +22,7 @@ from alerter.history.sacctfields import (
     size,
 )
 from alerter.history.sacctsteps import Steps
+from alerter.history.threads import Threads
 
 _NEEDED = (
     "JobID JobIDRaw",
@@ -49,7 +50,9 @@ def is_header(line: str) -> bool:
 
 
 class SacctReader(Reader):
-    def __init__(self, names: Sequence[str], zone: tzinfo, threads: int, mark: str = "|") -> None:
+    def __init__(
+        self, names: Sequence[str], zone: tzinfo, threads: Threads, mark: str = "|"
+    ) -> None:
         """Raises ValueError where a needed column is missing."""
         super().__init__()
         self.zone, self.threads, self.mark = zone, threads, mark
@@ -121,7 +124,7 @@ class SacctReader(Reader):
         cpus, mem, nodes, gpus, model = held
         job = Summary(
             job_id, start, end, row.user, row.account, row.partition, seconds,
-            cpus, cpus / self.threads, mem, gpus,
+            cpus, cpus / self.threads.of(row.partition), mem, gpus,
             duration("TotalCPU", row.totalcpu)
             or duration("UserCPU", row.usercpu) + duration("SystemCPU", row.systemcpu),
             time_limit=_limit(row.timelimitraw, row.timelimit),
@@ -139,7 +142,7 @@ class SacctReader(Reader):
             start = moment("Start", row.start, self.zone, late)
             end = moment("End", row.end, self.zone, 1 - late)
         end = end or int(start + seconds + paused)
-        if end < start or seconds > end - start + HOUR:
+        if not start <= end < LATEST or seconds > end - start + HOUR:
             raise ValueError("it ran past its own end")
         return start, end, seconds or max(end - start - paused, 0)
 

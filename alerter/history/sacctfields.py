@@ -124,7 +124,7 @@ def count(name: str, text: str) -> int:
 
 def size(name: str, text: str) -> float:
     if text[-1:] == "K" and text[:-1].isdecimal() and len(text) < 20:
-        return 1024 * int(text[:-1])
+        return 1024.0 * int(text[:-1])
     if found := _SIZE.fullmatch(text.upper()):
         return float(found[1]) * (1 << 10 * " KMGTP".index(found[2] or " "))
     if text.upper() in _NOTHING or text.endswith("?"):

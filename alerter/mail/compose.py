@@ -9,7 +9,7 @@ import msgspec
 
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
-from alerter.core.digest import Letter
+from alerter.core.digestletter import Letter
 from alerter.core.memory import Mail, Notice
 from alerter.core.policy import OWNER
 from alerter.core.text import plain

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
-from alerter.core.digest import Letter
-from alerter.core.digestjobs import Kindred
+from alerter.core.digestletter import Kindred, Letter
 from alerter.core.text import counted, plain
 from alerter.core.totals import Hours
 from alerter.core.units import DAY, number, size, span

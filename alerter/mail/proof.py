@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from alerter.config.addressmap import read_map
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
-from alerter.core.digest import Letter
-from alerter.core.digestjobs import Kindred
+from alerter.core.digestletter import Kindred, Letter
 from alerter.core.errors import likely
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.memory import Evidence, Mail, Notice, Strip

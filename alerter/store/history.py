@@ -6,7 +6,7 @@ its use, the one that saw more work stands: a collector can miss work, but does 
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, starmap
 from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
@@ -68,6 +68,7 @@ _SAME_RUN = (
     f"cluster=?1 AND id=?2 AND start BETWEEN ?3 - {SKEW} AND min(?3 + {SKEW}, ?4) AND end >= ?3"
 )
 # Rows lie in the order of their starts. The longest run says how far back a period can reach.
+_PAGE = "ORDER BY start, id LIMIT 5000"
 _LONGEST = "(SELECT CAST(value AS REAL) FROM notes WHERE cluster=?1 AND key='longest run')"
 
 
@@ -152,8 +153,12 @@ def clusters(state: State) -> list[str]:
 
 
 def ended(state: State, since: float, until: float) -> Iterator[Summary]:
-    where = f"start BETWEEN ?2 - {_LONGEST} AND ?3 AND end > ?2 AND end <= ?3"
-    return _where(state, where, since, until)
+    """Page by page, since no writer can commit while a read lasts."""
+    where = f"(start, id) > (?4, ?5) AND start <= ?3 AND end > ?2 AND end <= ?3 {_PAGE}"
+    after = since - (state.note("longest run") or 0), ""
+    while page := _where(state, where, since, until, *after):
+        yield from page
+        after = page[-1].start, page[-1].id
 
 
 def copy(source: State, target: State, since: float, until: float) -> None:
@@ -166,13 +171,13 @@ def run_of(state: State, key: str) -> Summary | None:
     """By `Job.key`."""
     job_id, _, start = key.rpartition("@")
     where = f"id=?2 AND start BETWEEN ?3 - {SKEW} AND ?3 + {SKEW} ORDER BY abs(start - ?3)"
-    return next(iter(list(_where(state, where, job_id, int(start)))), None)
+    return next(iter(_where(state, where, job_id, int(start))), None)
 
 
 def named(state: State, name: str, at: float) -> Summary | None:
     """The last run that had ended by then, by raw id or by label."""
     where = "?2 IN (id, label) AND end <= ?3 ORDER BY start DESC LIMIT 1"
-    return next(iter(list(_where(state, where, name, at))), None) if name else None
+    return next(iter(_where(state, where, name, at)), None) if name else None
 
 
 def events_of(state: State, job: Summary) -> list[Event]:
@@ -183,9 +188,9 @@ def events_of(state: State, job: Summary) -> list[Event]:
     return [event for event in events if job.start <= event.at <= job.end + SKEW]
 
 
-def _where(state: State, where: str, *values: object) -> Iterator[Summary]:
+def _where(state: State, where: str, *values: object) -> list[Summary]:
     sql = f"SELECT {_COLUMNS} FROM history WHERE cluster=?1 AND {where}"
-    return (Summary(*row) for row in state.stream(sql, *values))
+    return list(starmap(Summary, state.select(sql, *values)))
 
 
 # In the order of `Totals.from_seconds`, without what follows from the others. A filter spares

@@ -65,11 +65,6 @@ class State:
         with explained(self.path):
             return self._database.execute(sql, (self.cluster, *values)).fetchall()
 
-    def stream(self, sql: str, *values: object) -> Iterator[Any]:
-        """As `select`, row by row. No writer can commit until the last one is read."""
-        with explained(self.path):
-            yield from self._database.execute(sql, (self.cluster, *values))
-
     def queue(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         if entries := [(self.cluster, *row) for row in rows]:
             self._queue.append((sql, list(entries)))

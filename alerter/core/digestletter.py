@@ -1,4 +1,4 @@
-"""A user's worst jobs, and what they should have asked for, where the data supports an answer."""
+"""What a digest tells a user: their worst jobs, and what would have done, if the data tells."""
 
 import math
 from collections.abc import Iterator
@@ -30,6 +30,24 @@ class Kindred(Struct):
     enough: float | None = None
 
 
+class Letter(Struct):
+    """What one digest tells of one user. Stored in the outbox."""
+
+    digest: str
+    user: str
+    to: tuple[str, ...]
+    account: str  # with the most waste: its sponsor is meant
+    since: float
+    until: float
+    times: int  # periods in a row
+    about: str
+    jobs: int
+    hours: Hours
+    worst: list[Kindred]
+    reason: str
+    advice: str
+
+
 @dataclass
 class _Tally:
     kin: Kindred
@@ -48,7 +66,7 @@ class Worst:
         """`counted` lacks the part of the job that is exempt."""
         hours = hours_of(counted, self.about)
         key = job.name, job.cpus, job.gpus, job.mem, job.time_limit
-        tally = self._found.setdefault(key, _Tally(Kindred(job)))
+        tally = self._found.get(key) or self._found.setdefault(key, _Tally(Kindred(job)))
         tally.kin.count += 1
         tally.kin.hours.add(hours)
         if hours.idle > tally.most:

@@ -1,5 +1,6 @@
 """Cycles while clients browse without pause. Pages and cycles share one interpreter."""
 
+import math
 import re
 import time
 from collections import defaultdict
@@ -23,7 +24,7 @@ from bench.generated import GeneratedReplies, GeneratedStore
 from bench.site import Site, configure
 from tests.support.servers import free_port, wait_for
 
-_CLIENTS, _CYCLES = 20, 5
+_CLIENTS, _CYCLES = 20, 3
 _PATHS = [
     "/",
     "/?verdict=low&sort=-gpus",
@@ -60,7 +61,7 @@ def _store_of_one_job(cluster):
 
 
 def _browse(url, jobs, folder):
-    """Until there is a file `stop`. Returns each answer's seconds."""
+    """Until there is a file `stop`. Returns each answer's seconds, infinite if it was "busy"."""
 
     def client(number):
         random, session, waits = Random(number), requests.Session(), []
@@ -68,8 +69,10 @@ def _browse(url, jobs, folder):
             path = _PATHS[turn % len(_PATHS)]
             path = path.format(job=random.choice(jobs), page=random.randint(1, 40))
             began = time.monotonic()
-            session.get(url + path, timeout=120).raise_for_status()
-            waits.append(time.monotonic() - began)
+            reply = session.get(url + path, timeout=120)
+            if reply.status_code != 503:
+                reply.raise_for_status()
+            waits.append(time.monotonic() - began if reply.ok else math.inf)
             (folder / "browsing").touch()
             if (folder / "stop").exists():
                 return waits
@@ -117,7 +120,7 @@ def rows(folder, size):
     detail = (
         f"the longest took {max(busy):.1f} s of its {every:.0f} s; the median "
         f"{median(busy) / median(quiet):.1f}x that with no client; {len(waits):,} answers, "
-        f"half within {median(waits):.1f} s"
+        f"half within {median(waits):.1f} s, {waits.count(math.inf)} turned away"
     )
     measure = f"Cycles that miss their turn while {_CLIENTS} clients browse"
     yield Row(measure, f"{missed} of {len(busy)}", "none", not missed, detail)

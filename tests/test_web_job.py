@@ -50,6 +50,18 @@ def test_a_plot_has_the_allocation_the_threshold_and_the_notice_in_their_places(
     assert "threshold 2 cores" in plot
 
 
+@pytest.mark.parametrize("armed", [True, False])
+def test_a_cancel_is_threatened_only_where_it_can_happen(story, pages, armed):
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, {"after": "2h", "cancel": True}])
+    story.site.configure(allow_cancel=armed)
+    story.start(gpu="0%")
+    pages.run("1h")
+    warning = "may be cancelled, at the earliest on Mon 4 Jan 02:30 UTC"
+    assert (warning in pages.words("/jobs/1"), warning in story.relay.mails[0].words) == (
+        armed,
+    ) * 2
+
+
 def test_a_gap_is_a_gap_and_not_a_zero(story, pages):
     story.start(gpu="80% for 20m, no data for 10m, 0%")
     pages.run("65m")

@@ -80,7 +80,7 @@ def course_of(subject: Subject, period: float) -> Course:
         return course
 
     series: dict[str, list[Series]] = {}
-    others = subject.neighbours(course.start, end)
+    others = subject.neighbours(max(course.start, job.start))
     # Every neighbour takes a row of the cache, so a long span with many is fetched in pieces.
     width = sum(max(len(other.nodes), other.gpus) for other in others)
     pieces = math.ceil(math.sqrt(width * length / interval / MOST_SAMPLES)) or 1

@@ -1,6 +1,7 @@
 """The one job that a page is about, and a look at its data alone. It never asks the scheduler."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 from werkzeug.exceptions import NotFound
 
@@ -15,12 +16,14 @@ from alerter.web.snapshot import Snapshot
 MOST_SAMPLES = 1_000_000  # of one metric, for one page
 
 
-@dataclass(frozen=True)
+@dataclass
 class Subject:
     snapshot: Snapshot
     state: State
     job: Job
     position: int | None  # among the running jobs
+    _searched_from: float = math.inf
+    _found: list[Job] = field(default_factory=list)
 
     @property
     def end(self) -> float:
@@ -32,10 +35,14 @@ class Subject:
         interval = min((it.interval for it in self.snapshot.config.metrics), default=60)
         return MOST_SAMPLES // max(len(self.job.nodes), self.job.gpus, 1) * interval
 
-    def neighbours(self, since: float, until: float) -> list[Job]:
-        """They are needed to tell whose the data is."""
-        runs = self.state.runs_on([node.name for node in self.job.nodes], since, until)
-        return [versions[-1][1] for key, versions in runs.items() if key != self.job.key]
+    def neighbours(self, since: float) -> list[Job]:
+        """Those since then, which are needed to tell whose the data is. Finding them reads every
+        run of the time, so a page does it once."""
+        if since < self._searched_from:
+            runs = self.state.runs_on([node.name for node in self.job.nodes], since, self.end)
+            self._found = [each[-1][1] for key, each in runs.items() if key != self.job.key]
+            self._searched_from = since
+        return [job for job in self._found if (job.end or math.inf) > since]
 
     def observe(self, config: Config, others: list[Job], at: float, shown: float = 0) -> Observer:
         observer = Observer(config, only=self.job, shown=shown)

@@ -31,6 +31,7 @@ class Ruling:
     note: str = ""
     details: dict[Fact | Measure, Detail] = field(default_factory=dict)
     next: str = ""
+    threat: float | None = None  # the time of a cancel, as its owner was warned
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def verdicts_of(subject: Subject, viewer: Viewer) -> Verdicts:
             ruling.note = 'The job is too large for figures here: "alerter explain" has them.'
         return Verdicts(_ordered(rulings), None)
 
-    others = subject.neighbours(max(at - reach - HOUR, job.start), at)
+    others = subject.neighbours(max(at - reach - HOUR, job.start))
     error = snapshot.failures.get("jobs", "") if subject.position is not None else ""
     view = subject.observe(config, others, at).view(subject.state, at, error)
     slot, reasons, notices = view.roster.slots[job.key], Reasons(view, at), []
@@ -81,21 +82,23 @@ def _of_the_cycle(subject: Subject, viewer: Viewer) -> dict[str, Ruling]:
         return {}
     snapshot, slot = subject.snapshot, int(subject.snapshot.slots[subject.position])
     return {
-        name: Ruling(it.rule, NAMES[it.verdicts[slot]], next=viewer.told(_next(subject, slot, it)))
+        name: _with_outlook(Ruling(it.rule, NAMES[it.verdicts[slot]]), subject, slot, viewer)
         for name, it in snapshot.plan.judgements.items()
         if it.verdicts[slot] != NONE
     }
 
 
-def _next(subject: Subject, slot: int, judgement: Judgement) -> str:
-    snapshot, config = subject.snapshot, subject.snapshot.config
-    job = subject.job
-    if f"{job.key} {judgement.rule.name}" not in snapshot.memory.tracks:
-        return ""
-    return outlook(
-        job, slot, judgement.rule, config.policy, snapshot.memory, snapshot.plan,
-        lambda time: full_time(time, config.timezone),
-    )  # fmt: skip
+def _with_outlook(ruling: Ruling, subject: Subject, slot: int, viewer: Viewer) -> Ruling:
+    snapshot, config, job = subject.snapshot, subject.snapshot.config, subject.job
+    if track := snapshot.memory.tracks.get(f"{job.key} {ruling.rule.name}"):
+        ahead = outlook(
+            job, slot, ruling.rule, config.policy, snapshot.memory, snapshot.plan,
+            lambda time: full_time(time, config.timezone),
+        )  # fmt: skip
+        ruling.next = viewer.told(ahead)
+        if ruling.verdict == "low" and config.policy.arms(ruling.rule, job.leader):
+            ruling.threat = track.deadline
+    return ruling
 
 
 def _put_in_words(

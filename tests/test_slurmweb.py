@@ -121,6 +121,7 @@ def test_the_time_that_a_job_was_suspended_is_not_held_against_it(site, web, slu
     influx.steady("nvidia_smi,host=n1,index=2", "utilization_gpu=0", START, START + 7200, 60)
     site.configure(metrics=influx.source(lag="0s"))
     site.rule("max(gpu.util) < 1% over 30m")
+    assert site.verdicts() == {"1": "low"}
 
     def cycle(minute, state):
         slurm.jobs[1]["job_state"] = [state]

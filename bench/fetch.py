@@ -13,7 +13,7 @@ from bench.generated import GeneratedStore
 from bench.server import serving
 from bench.site import Site, configure
 
-_BEGIN = MONDAY + 6 * DAY + 15 * HOUR  # by then 8.8 times as many jobs have ended as run
+_BEGIN = MONDAY + 6 * DAY + 10 * HOUR  # by then 8.8 times as many jobs have ended as run
 _CYCLES = 15  # the cache is saved in one of them
 _SAMPLE = 100  # jobs that the per-job baseline asks about after each cycle
 
@@ -107,9 +107,9 @@ def rows(folder, size):
         site.cache.store = GeneratedStore(cluster)
         site.turn()
         site.cache.store = _Recording(config.metrics[0])
-        server.load(_BEGIN - 10 * MINUTE, _BEGIN)
-        progress("backfilling two hours from InfluxDB")
-        backfill = _Rounds(site, server, 4, 30 * MINUTE)
+        server.load(_BEGIN - HOUR, _BEGIN)  # with the next, the two hours that per job reads
+        progress("backfilling an hour from InfluxDB")
+        backfill = _Rounds(site, server, 2, 30 * MINUTE)
         progress("steady cycles")
         steady = _Rounds(site, server, _CYCLES, MINUTE)
         yield steady.against_per_job("A cycle's fetch", steady.fetch, 60)

@@ -219,3 +219,17 @@ def test_an_edit_of_the_steps_neither_repeats_nor_swallows_the_owners_mail(
         story.run("1h")
         story.restart()
     assert story.mail_times() == [mailed]
+
+
+@pytest.mark.parametrize(
+    ("when", "said"),
+    [
+        ("mean(gpu.util) < 50% over 30m", "but the GPU has been 20% busy for 30 min."),
+        ("mean(cpu.util) < 50% over 30m", "but it has used 2 of 8 cores on average in the last 30"),
+    ],
+)
+def test_the_first_sentence_says_what_was_measured(story, when, said):
+    story.site.rule(when)
+    story.start(gpu="20%", cpu="2")
+    story.run("35m")
+    assert said in story.relay.mails[0].words

@@ -121,17 +121,17 @@ def _cores(job: Job) -> str:
     return f"{number(job.cores)} core{'s' * (job.cores != 1)}"
 
 
-def _idle_gpus(evidence: Evidence) -> int:
+def _idle_parts(evidence: Evidence) -> int:
     return min(evidence.idle_parts, evidence.low_parts)
 
 
 def _headline(job: Job, evidence: Evidence) -> str:
     about, length = advice.about_of(evidence), span(evidence.end - evidence.start)
     parts, used = evidence.parts, _used(job, evidence)
-    if about == "gpu" and (idle := _idle_gpus(evidence)):
+    if about == "gpu" and (idle := _idle_parts(evidence)):
         which = f"{idle} of {parts} GPUs" if idle < parts else counted(parts, "GPU")
         return f"{'GPU' if parts == 1 else which} idle for {length}"
-    if about == "cpu" and 0 < (idle := min(evidence.idle_parts, evidence.low_parts)) < parts:
+    if about == "cpu" and 0 < (idle := _idle_parts(evidence)) < parts:
         return f"{idle} of {parts} nodes idle for {length}"
     if about and used:
         return f"{used} for {length}"
@@ -158,13 +158,18 @@ def _observed(job: Job, evidence: Evidence) -> str:
     about, length = advice.about_of(evidence), span(evidence.end - evidence.start)
     if not evidence.metric:
         return "that request is outside this cluster's policy"
-    if about == "gpu" and (idle := _idle_gpus(evidence)):
+    if about == "gpu" and (idle := _idle_parts(evidence)):
         if idle < evidence.parts:
             return f"{idle} of the GPUs {'has' if idle == 1 else 'have'} been idle for {length}"
         return f"{'the GPU has' if idle == 1 else 'the GPUs have'} been idle for {length}"
-    if about and _used(job, evidence):
-        what = {"gpu": "GPU time", "cpu": "CPU time", "mem": "memory"}[about]
-        return f"it has left some of that {what} unused for {length}"
+    if about == "cpu" and 0 < (idle := _idle_parts(evidence)) < evidence.parts:
+        return f"{idle} of the nodes {'has' if idle == 1 else 'have'} been idle for {length}"
+    if about and (used := _used(job, evidence)):
+        if about == "gpu":
+            busy = used.partition(" ")[2]
+            return f"{'the GPU has' if job.gpus == 1 else 'the GPUs have'} been {busy} for {length}"
+        average = " on average" * (about == "cpu")
+        return f"it has used {used.removesuffix(' used')}{average} in the last {length}"
     return f"its {evidence.metric} has been outside this cluster's policy for {length}"
 
 

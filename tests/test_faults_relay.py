@@ -125,6 +125,17 @@ def test_a_rate_limit_is_not_hammered_and_loses_nothing(rig, answer):
     assert rig.mailed == users
 
 
+def test_a_limit_on_each_connection_delays_nothing(rig):
+    async def two_each(server, session, envelope, address, options):
+        envelope.mail_from, session.count = address, getattr(session, "count", 0) + 1
+        return "250 OK" if session.count <= 2 else "421 Too many messages in this connection"
+
+    rig.relay.handle_MAIL = two_each
+    for user in "abcde":
+        rig.job(user)
+    assert (rig.site.run("run", "--once").status, rig.mailed) == (0, list("abcde"))
+
+
 def test_mail_is_paced(rig):
     times = []
     rig.relay.on_mail = lambda: times.append(time.monotonic())

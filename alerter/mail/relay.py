@@ -74,9 +74,13 @@ class Relay:
 
     def _transact(self, to: list[str], content: bytes) -> dict[str, tuple[int, bytes]]:
         # smtplib drops the connection itself on a 421.
-        smtp = self._smtp if self._smtp and self._smtp.sock else self.connect()
+        used = self._smtp if self._smtp and self._smtp.sock else None
         try:
-            return smtp.sendmail(self.section.sender[1], to, content)
+            return (used or self.connect()).sendmail(self.section.sender[1], to, content)
+        except smtplib.SMTPSenderRefused as error:
+            if not used or error.smtp_code != 421:
+                raise
+            return self._transact(to, content)  # some take only so many mails on one connection
         except smtplib.SMTPRecipientsRefused as error:
             # After a 421 the list is incomplete, and nobody has got the mail.
             return dict.fromkeys(to, (421, b"the relay hung up")) | error.recipients

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -40,6 +41,12 @@ class _Every(IntervalTrigger):  # type: ignore[misc]
         return super().get_next_fire_time(None, now + timedelta(milliseconds=1))
 
 
+def _report_bug(troubles: Troubles, crash: threading.ExceptHookArgs) -> None:
+    """In place of a traceback from each thread that a cycle starts."""
+    if isinstance(crash.exc_value, Exception):
+        troubles.report({"thread": unforeseen(crash.exc_value)}, time.monotonic())
+
+
 class Daemon:
     """APScheduler keeps the time. Cycles, reloads and the stop all happen on the main thread."""
 
@@ -61,6 +68,7 @@ class Daemon:
         for number in signal.SIGTERM, signal.SIGINT:
             signal.signal(number, self._stop)
         signal.signal(signal.SIGALRM, self._abandon)
+        threading.excepthook = partial(_report_bug, Troubles())
         signal.signal(signal.SIGHUP, lambda *_: self._wakes.put("reload"))
         with ExitStack() as stack:
             if self.config.web.listen:

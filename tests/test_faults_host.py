@@ -167,6 +167,16 @@ def test_a_bug_costs_one_line_and_no_notice(rig, place):
     assert (rig.mailed, rig.site.run("status").status) == (["ada"], 0)
 
 
+def test_a_bug_in_the_accounting_thread_costs_one_line_too(rig):
+    rig.site.configure(history={"accounting_file": str(rig.site.path)})
+    bug = BUG.format(module="alerter.history.feed", name="follow", switch=str(rig.site.path))
+    rig.job("ada")
+    rig.start(prelude=bug)
+    rig.logs("a bug in alerter: KeyError at ")
+    rig.cycles(3)
+    assert (len(rig.complaints), rig.mailed) == (1, ["ada"])
+
+
 def test_cycles_that_outlast_every_do_not_overlap_or_pile_up(rig):
     rig.program("squeue", f'mkdir "$0.busy" || exit 1; sleep 1.1; rmdir "$0.busy"; {SQUEUE}')
     rig.job("ada")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from werkzeug.exceptions import ServiceUnavailable
 
-_SHARE = 0.5  # of the interpreter's time
+_LONGEST_REST = 3  # times a page's CPU time: the remainder was probably a store's
 _PATIENCE = 20  # seconds
 
 
@@ -28,8 +28,10 @@ class Pace:
             try:
                 yield
             finally:
+                # By the clock, so that pages yield more while a cycle or a busy host slows them.
+                now = time.monotonic()
+                rest = min(now - began, _LONGEST_REST * (time.thread_time() - used))
                 with self._lock:
-                    cost = (time.thread_time() - used) / _SHARE
-                    self._rested_at = max(self._rested_at, began) + cost
+                    self._rested_at = max(self._rested_at, now) + rest
         finally:
             self._lanes[fetches].release()

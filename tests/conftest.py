@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.influx import InfluxServer
+from tests.support.pages import Pages
 from tests.support.rig import Rig
 from tests.support.servers import need
 from tests.support.site import Site
@@ -51,6 +52,12 @@ def story(site, relay, monkeypatch):
 def rig(site, influx_server, monkeypatch):
     with Rig(site, influx_server, monkeypatch) as made:
         yield made
+
+
+@pytest.fixture
+def pages(story):
+    with Pages(story) as served:
+        yield served
 
 
 @pytest.fixture(scope="module")

@@ -22,6 +22,7 @@ def test_the_demo_runs_from_the_wheel_and_leaves_a_working_folder(tmp_path):
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
+    assert (tmp_path / "site/alerter/templates/web/static/site.css").is_file()
 
     def python(*words, cwd=tmp_path):
         env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}

@@ -6,14 +6,7 @@ import pytest
 import requests
 
 from alerter.core.errors import Failure
-from tests.support.pages import IDLE, LOGIN, Pages
-
-
-@pytest.fixture
-def pages(story):
-    with Pages(story) as served:
-        yield served
-
+from tests.support.pages import IDLE, LOGIN
 
 EVERYWHERE = ["/", "/nodes", "/reports", "/health", "/api/jobs"]
 EVERYWHERE += [path for n in "1234" for path in (f"/jobs/{n}", f"/api/jobs/{n}/metrics")]

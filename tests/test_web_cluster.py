@@ -6,13 +6,7 @@ import pytest
 from freezegun import freeze_time
 
 from alerter.core.job import Node
-from tests.support.pages import IDLE, Pages
-
-
-@pytest.fixture
-def pages(story):
-    with Pages(story) as served:
-        yield served
+from tests.support.pages import IDLE
 
 
 @pytest.fixture

@@ -1,16 +1,8 @@
 """A job's page on a source that has no past."""
 
-import pytest
 from freezegun import freeze_time
 
 from tests.support.ganglia import gmond
-from tests.support.pages import Pages
-
-
-@pytest.fixture
-def pages(story):
-    with Pages(story) as served:
-        yield served
 
 
 def test_the_page_draws_what_the_daemon_kept_and_asks_nobody(story, pages, tmp_path):

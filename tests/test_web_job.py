@@ -6,13 +6,7 @@ import pytest
 
 from alerter.core.job import Node
 from alerter.core.units import GIB
-from tests.support.pages import IDLE, Pages
-
-
-@pytest.fixture
-def pages(story):
-    with Pages(story) as served:
-        yield served
+from tests.support.pages import IDLE
 
 
 def test_the_page_says_what_the_mail_says(story, pages):

@@ -10,13 +10,13 @@ from alerter.core.decide import Plan, decide
 from alerter.core.errors import Failure
 from alerter.core.summary import summarise
 from alerter.core.tally import count_jobs
-from alerter.core.units import MINUTE
+from alerter.core.units import DAY, MINUTE
 from alerter.core.view import View
 from alerter.dispatch import Dispatch
 from alerter.history.feed import Feed
 from alerter.jobs import open_source
 from alerter.observer import Observer
-from alerter.store import history
+from alerter.store import history, sums
 from alerter.store.state import State
 
 _SAVE_EVERY = 15 * MINUTE
@@ -49,6 +49,8 @@ class Cycle:
         plan = decide(self.policy, view, self.memory, now, self._ledger(now))
         self.latest = view, plan, now
         if "swept" in plan.changes.marks:
+            # Long jobs still join the last days. A large backlog is spread over several sweeps.
+            sums.roll_up(self.state, before=now - 7 * DAY, most=30)
             self.state.forget(now - self.config.retention)
             history.forget(self.state, now - self.config.history.retention)
         failures = view.failures | self.dispatch.carry_out(plan, [*self.observer.snoozes], hurry)

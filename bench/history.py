@@ -96,6 +96,9 @@ def _report(folder, jobs):
     if json.loads(_command(folder, *words, "--json"))["total"]["jobs"] != jobs:
         raise RuntimeError("the report lacks jobs")
     with closing(sqlite3.connect(folder / "alerter.db")) as database:
+        # An import sums up every day. The daemon leaves out the last seven, which is harder.
+        database.execute("DELETE FROM days WHERE day >= ?", (until // 86400 - 7,))
+        database.commit()
         plain = min(_seconds(lambda: [*database.execute(sql, (since, until))]) for _ in range(2))
     for form in [], ["--json"]:
         ours = min(_seconds(_command, folder, *words, *form) for _ in range(2))

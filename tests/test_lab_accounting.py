@@ -8,6 +8,7 @@ from alerter.history.poll import poll
 from alerter.history.threads import Threads
 from alerter.store.state import State
 from tests.support.accounting import total
+from tests.support.gridengine import gridengine_lab
 from tests.support.servers import wait_for
 from tests.support.slurm import IDLE, slurm_lab
 
@@ -69,3 +70,24 @@ def test_a_step_that_ended_before_the_time_asked_for_still_counts(lab, site, mon
     with State(site.config.state, "orion", write=True) as state:
         poll(site.config, state, Threads(site.config.jobs, state), end + 1)
     assert total(site)["used_cpu_hours"] * 3600 > 0.45
+
+
+def test_a_grid_engine_job_that_we_also_watched_counts_once(site, monkeypatch):
+    with gridengine_lab() as grid:
+        monkeypatch.setenv("PATH", grid.path)
+        (file,) = grid.folder.rglob("common")
+        site.configure(
+            jobs={"source": "gridengine"}, history={"accounting_file": str(file / "accounting")}
+        )
+        grid.submit("labalice", IDLE)
+        site.run("run", "--once")
+        grid.submit("labbob", IDLE, "-t", "1-2")
+        grid.clear()
+
+        def accounted():
+            site.run("run", "--once")
+            users = site.run("report", "--json").json["users"]
+            return {it["user"]: it["jobs"] for it in users if it["used_cpu_hours"] is not None}
+
+        wait_for(lambda: sum(accounted().values()) >= 3)
+        assert accounted() == {"labalice": 1, "labbob": 2}

@@ -13,7 +13,7 @@ from pytest import approx
 from alerter.core.summary import Summary
 from alerter.core.totals import Totals
 from alerter.history.report import report
-from alerter.store import history
+from alerter.store import history, sums
 from alerter.store.state import State
 from tests.support.accounting import epoch, grid_engine, load, sacct, total
 from tests.support.listings import record
@@ -126,6 +126,39 @@ def test_a_report_and_a_digest_add_up_alike(jobs):
         found = report([state]).total
     for name in "cpu", "gpu", "mem":
         assert astuple(getattr(found, name)) == approx(astuple(getattr(expected, name)), abs=1e-6)
+
+
+QUARTER = 6 * 3600
+SPANS = st.lists(st.tuples(st.integers(0, 24), st.integers(0, 12)), max_size=8)
+
+
+@settings(max_examples=150)
+@given(SPANS, SPANS, st.integers(0, 30), st.integers(1, 30))
+def test_daily_sums_change_no_report_whatever_came_after_them(early, late, first, length):
+    jobs = [
+        Summary(str(n), epoch(6 * a), epoch(6 * (a + b)), "u", "a", "p", b * QUARTER, n + 1, 1)
+        for n, (a, b) in enumerate(early + late)
+    ]
+    since, until = epoch(6 * first), epoch(6 * (first + length))
+    with State(None, "orion") as state:
+        history.add_accounted(state, jobs[: len(early)])
+        sums.roll_up(state)
+        assert bool(state.select("SELECT 1 FROM days WHERE cluster=?")) == bool(early)
+        history.add_accounted(state, jobs[len(early) :])
+        found = report([state], since, until).total
+    within = [it for it in jobs if it.start < until and (it.end > since or it.start >= since)]
+    seconds = sum(it.cpus * (min(it.end, until) - max(it.start, since)) for it in within)
+    assert (found.jobs, found.cpu.held) == (len(within), approx(seconds / 3600))
+
+
+def test_the_daemon_sums_up_old_days(story):
+    with State(story.site.config.state, "orion", write=True) as state:
+        history.add_accounted(
+            state, [Summary("1", epoch(-240), epoch(-239), "u", "", "", 3600, 4, 4)]
+        )
+        story.run("5m")
+        assert state.select("SELECT jobs FROM days WHERE cluster=?") == [(1,)]
+    assert total(story.site)["cpu_hours"] == 4
 
 
 def test_one_busy_thread_on_each_core_leaves_nothing_idle(site):

@@ -19,7 +19,7 @@ from alerter.history import files
 from alerter.history.reader import LONGEST_LINE, Intake
 from alerter.history.sacct import SacctReader
 from alerter.history.threads import Threads
-from alerter.store import history
+from alerter.store import history, sums
 from alerter.store.state import State
 
 log = logging.getLogger(__name__)
@@ -70,6 +70,7 @@ def _import(path: Path, columns: str, config: Config) -> None:
                 lambda: bar.update(task, completed=size and file.tell()),
             )
             new = min(history.count(state) - before, intake.jobs)
+            sums.roll_up(state)
     if intake.bad and not (intake.jobs or reader.unfinished):
         raise Refusal(f"{path}: none of its lines could be read")
     _conclude(path, intake, new, config)

@@ -16,7 +16,7 @@ from typing import Any
 
 from alerter.core.totals import Totals
 from alerter.history.effect import Effect, add_effects
-from alerter.store import history
+from alerter.store import sums
 from alerter.store.state import State
 
 GROUPS = ("user", "account", "partition", "cluster")
@@ -78,7 +78,7 @@ def report(
     groups: dict[str, dict[str, Totals]] = {group: defaultdict(Totals) for group in by}
     effects: dict[tuple[str, bool], Effect] = {}
     for state in states:
-        for names, totals in history.totals(state, since, until, by):
+        for names, totals in sums.totals(state, since, until, by):
             total.add(totals)
             for group, name in zip(by, names, strict=True):
                 unnamed = group == "cluster" and not name

@@ -13,8 +13,9 @@ from msgspec.structs import astuple, replace
 
 from alerter.core.memory import Event
 from alerter.core.summary import Summary
-from alerter.core.totals import Totals
+from alerter.core.units import DAY
 from alerter.store.state import State
+from alerter.store.sums import LONGEST, drop_days
 
 SKEW = 60  # seconds by which a scheduler's listing and its accounting may differ on a start
 _COLUMNS = ", ".join(f'"{name}"' for name in Summary.__struct_fields__)
@@ -67,15 +68,16 @@ _WATCHED, _ACCOUNTED = _upsert(False), _upsert(True)
 _SAME_RUN = (
     f"cluster=?1 AND id=?2 AND start BETWEEN ?3 - {SKEW} AND min(?3 + {SKEW}, ?4) AND end >= ?3"
 )
-# Rows lie in the order of their starts. The longest run says how far back a period can reach.
 _PAGE = "ORDER BY start, id LIMIT 5000"
-_LONGEST = "(SELECT CAST(value AS REAL) FROM notes WHERE cluster=?1 AND key='longest run')"
 
 
-def _note_longest(database: sqlite3.Connection, cluster: str, jobs: Sequence[Summary]) -> None:
+def _prepare(database: sqlite3.Connection, cluster: str, jobs: Sequence[Summary]) -> None:
+    """What has to change whenever these rows do."""
     longest = max((job.end - job.start for job in jobs), default=0) + SKEW
-    sql = f"REPLACE INTO notes VALUES (?1, 'longest run', max(?2, coalesce({_LONGEST}, 0)))"
+    sql = f"REPLACE INTO notes VALUES (?1, 'longest run', max(?2, coalesce({LONGEST}, 0)))"
     database.execute(sql, (cluster, longest))
+    for hour in {job.start // 3600 * 3600 for job in jobs}:
+        drop_days(database, cluster, hour - SKEW, hour + 3600 + SKEW)
 
 
 def add_watched(state: State, jobs: Sequence[Summary]) -> None:
@@ -83,7 +85,7 @@ def add_watched(state: State, jobs: Sequence[Summary]) -> None:
     sql = f"SELECT start FROM history WHERE {_SAME_RUN} AND accounted ORDER BY abs(start - ?3)"
     with state.transaction() as database:
         database.execute("BEGIN IMMEDIATE")
-        _note_longest(database, state.cluster, jobs)
+        _prepare(database, state.cluster, jobs)
         for job in jobs:
             known = database.execute(sql, (state.cluster, job.id, job.start, job.end)).fetchone()
             row = astuple(replace(job, start=known[0]) if known else job)
@@ -95,7 +97,7 @@ def add_accounted(state: State, jobs: Sequence[Summary], subtasks: Sequence[Subt
     cluster = (state.cluster,)
     with state.transaction() as database:
         database.execute("BEGIN IMMEDIATE")
-        _note_longest(database, state.cluster, jobs)
+        _prepare(database, state.cluster, jobs)
         _add_subtasks(database, state.cluster, subtasks)
         if database.execute("SELECT 1 FROM subtasks WHERE cluster=?", cluster).fetchone():
             jobs = [_with_subtasks(database, state.cluster, job) for job in jobs]
@@ -114,12 +116,15 @@ def _add_subtasks(database: sqlite3.Connection, cluster: str, subtasks: Iterable
     for subtask in subtasks:
         values = (cluster, *subtask)
         if database.execute("INSERT OR IGNORE INTO subtasks VALUES (?,?,?,?,?,?)", values).rowcount:
-            database.execute(  # for one that is written after its job
+            changed = database.execute(  # for one that is written after its job
                 "UPDATE history SET cpu_used = cpu_used + ?5, mem_peak = mem_peak + ?6 WHERE "
                 f"cluster=?1 AND id=?2 AND accounted AND end >= ?3 AND "
-                f"start BETWEEN ?3 - {_LONGEST} AND ?3 + {SKEW}",
+                f"start BETWEEN ?3 - {LONGEST} AND ?3 + {SKEW}",
                 values,
             )
+            if changed.rowcount:
+                (longest,) = database.execute(f"SELECT {LONGEST}", (cluster,)).fetchone()
+                drop_days(database, cluster, subtask.start - longest, subtask.start + SKEW)
 
 
 def _with_subtasks(database: sqlite3.Connection, cluster: str, job: Summary) -> Summary:
@@ -133,6 +138,7 @@ def _with_subtasks(database: sqlite3.Connection, cluster: str, job: Summary) -> 
 
 def forget(state: State, before: float) -> None:
     state.queue("DELETE FROM history WHERE cluster=?1 AND start < ?2 AND end < ?2", [(before,)])
+    state.queue("DELETE FROM days WHERE cluster=? AND day <= ?", [(before // DAY,)])
     for table, column in ("subtasks", "start"), ("events", "at"):
         state.queue(f"DELETE FROM {table} WHERE cluster=? AND {column} < ?", [(before,)])
 
@@ -191,41 +197,3 @@ def events_of(state: State, job: Summary) -> list[Event]:
 def _where(state: State, where: str, *values: object) -> list[Summary]:
     sql = f"SELECT {_COLUMNS} FROM history WHERE cluster=?1 AND {where}"
     return list(starmap(Summary, state.select(sql, *values)))
-
-
-# In the order of `Totals.from_seconds`, without what follows from the others. A filter spares
-# most rows the work, and iif() is quicker than min().
-_SUMS = """count(*),
-    total({part} cpus * seconds),
-    total({part} cpus * cpu_measured),
-    total({part} cpu_used),
-    total({part} (cpu_measured - cpu_used / cores) * cpus)
-        FILTER (WHERE cpu_measured * cores > cpu_used),
-    total({part} gpus * seconds) FILTER (WHERE gpus),
-    total({part} gpus * gpu_measured) FILTER (WHERE gpu_measured),
-    total({part} gpu_used) FILTER (WHERE gpu_measured),
-    total({part} max(gpus * gpu_measured - gpu_used, 0)) FILTER (WHERE gpu_measured),
-    total({part} mem * seconds),
-    total({part} mem * mem_measured),
-    total({part} iif(mem_peak < mem, mem_peak, mem) * mem_measured)"""
-_PART = "(min(end, ?3) - max(start, ?2)) * 1.0 / (end - start) *"
-# Within the period, begun before it, and only ended after it.
-_STRETCHES = (
-    ("", "start >= ?2 AND start < ?3 AND end <= ?3"),
-    (_PART, f"start >= ?2 - {_LONGEST} AND start < ?2 AND end > ?2"),
-    (_PART, f"start >= max(?2, ?3 - {_LONGEST}) AND start < ?3 AND end > ?3"),
-)
-
-
-def totals(
-    state: State, since: float, until: float, by: Sequence[str]
-) -> Iterator[tuple[tuple[str, ...], Totals]]:
-    """By these columns. A key can come several times."""
-    keys = ", ".join("?1" if name == "cluster" else name for name in by)
-    groups = ", ".join(name for name in by if name != "cluster") or "cluster"
-    for part, where in _STRETCHES:
-        sums = _SUMS.format(part=part)
-        sql = f"SELECT {keys}, {sums} FROM history WHERE cluster=?1 AND {where} GROUP BY {groups}"
-        for row in state.select(sql, since, until):
-            jobs, *seconds = row[len(by) :]
-            yield row[: len(by)], Totals.from_seconds(jobs, *seconds, seconds[-2] - seconds[-1])

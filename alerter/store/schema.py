@@ -36,6 +36,13 @@ MIGRATIONS = [
         gpu_peak REAL, accounted INTEGER, PRIMARY KEY (cluster, start, id)
     ) WITHOUT ROWID;
     CREATE INDEX history_unaccounted ON history (cluster, id) WHERE NOT accounted;
+    CREATE TABLE days (
+        cluster TEXT, day INTEGER, last INTEGER, user TEXT, account TEXT, partition TEXT,
+        jobs INTEGER, cpu_held REAL, cpu_measured REAL, cpu_used REAL, cpu_idle REAL,
+        gpu_held REAL, gpu_measured REAL, gpu_used REAL, gpu_idle REAL,
+        mem_held REAL, mem_measured REAL, mem_used REAL,
+        PRIMARY KEY (cluster, day, user, last, account, partition)
+    ) WITHOUT ROWID;
     CREATE TABLE subtasks (
         cluster TEXT, id TEXT, start INTEGER, name TEXT, cpu_used REAL, mem_peak REAL,
         PRIMARY KEY (cluster, id, start, name)

@@ -82,6 +82,12 @@ def test_a_job_is_never_given_the_start_of_another_run(site, web, slurm, wrong):
     assert source.listing(now)[0].start == START
 
 
+def test_the_controllers_start_counts_where_a_site_lets_it_through(site, web, slurm, monkeypatch):
+    monkeypatch.setattr("tests.support.slurmweb._CONTROLLED", "start_time")
+    slurm.accounts[1]["time"] = {"start": START - 900, "end": START - 600}
+    assert open_source(site.config.jobs).listing(time.time())[0].start == START
+
+
 def test_it_logs_in_again_when_the_session_ends(site, web):
     web.password = "hunter2"
     (site.folder / "password").write_text("hunter2\n")

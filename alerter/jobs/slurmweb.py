@@ -51,7 +51,8 @@ class _Step(Struct):
 class _Detail(Struct):
     """One job: mostly its accounting record."""
 
-    time: _Times
+    start_time: Amount = None  # the controller's, where the site lets it through
+    time: _Times = field(default_factory=_Times)
     tres: _Tres = field(default_factory=_Tres)
     nodes: str | None = None
     name: str | None = None
@@ -59,6 +60,15 @@ class _Detail(Struct):
     batch_flag: bool = True
     shared: Any = None
     steps: list[_Step] = []
+
+    def accounts_for(self, job_id: str, nodes: str) -> bool:
+        if not amount(self.time.start) or amount(self.time.end) or self.nodes != nodes:
+            return False  # accounting lags, or gives another run with this id
+        if amount(self.time.eligible) == 0:
+            return False  # a placeholder, made for a step that reached accounting before its job
+        # For the task that has the array's own id, it gives the array's first.
+        owners = (str(each.step.id).partition(".")[0] for each in self.steps)
+        return not any(owner.isdecimal() and owner != job_id for owner in owners)
 
 
 class Source(Remote):
@@ -106,16 +116,12 @@ class Source(Remote):
             if refused.status == 404:
                 return {}
             raise
-        if not amount(found.time.start) or amount(found.time.end) or found.nodes != nodes:
-            return {}  # accounting lags, or gives another run with this id
-        if amount(found.time.eligible) == 0:
-            return {}  # a placeholder, made for a step that reached accounting before its job
-        owners = (str(each.step.id).partition(".")[0] for each in found.steps)
-        if any(owner.isdecimal() and owner != job_id for owner in owners):
-            return {}  # for the task that has the array's own id, it gives the array's first
+        start = amount(found.start_time)
+        if not found.accounts_for(job_id, nodes):
+            return {"start_time": start} if start else {}
         memory = (each.get("count") for each in found.tres.allocated if each.get("type") == "mem")
         return {
-            "start_time": amount(found.time.start),
+            "start_time": start or amount(found.time.start),
             "time_limit": found.time.limit or "unknown",
             "tres_alloc_str": f"mem={next(memory, 0)}M",
             "name": found.name,

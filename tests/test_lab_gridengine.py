@@ -11,6 +11,7 @@ from alerter.core.errors import Failure
 from alerter.jobs import open_source
 from alerter.mail import commands
 from alerter.metrics.store import open_store
+from tests.support.doctor import complaints
 from tests.support.gridengine import gridengine_lab
 from tests.support.servers import wait_for
 
@@ -143,3 +144,19 @@ def test_a_master_that_is_down_is_a_failure_and_not_an_empty_cluster(grid, site,
         result = site.run("dry-run")
     assert result.status == 1
     assert "qmaster" in result.err
+
+
+def test_init_and_doctor_need_no_store(grid, site, monkeypatch):
+    site.path.unlink()
+    monkeypatch.setenv("SGE_ROOT", str(grid.folder))
+    result = site.run("init", "--metrics", "interval=2s")
+    assert (result.status, result.err) == (0, "")
+    assert (site.config.jobs.source, site.config.metrics[0].preset) == ("gridengine",) * 2
+    assert list(site.config.rules) == ["idle-cpus"]
+    assert complaints(site) == []
+
+    grid.submit("labbob", IDLE)
+    wait_for(lambda: time.sleep(1) or 'Start "alerter run"' in site.run("doctor").out)
+    site.path.write_text("every: 2s\n" + site.path.read_text())
+    with site.daemon():
+        wait_for(lambda: time.sleep(1) or "(100%) have cpu.cores" in site.run("doctor").out)

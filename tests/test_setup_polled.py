@@ -1,10 +1,9 @@
-"""`init` and `doctor` with the sources that have no past: a real gmond and a real Grid Engine."""
+"""`init` and `doctor` with a source that has no past: a real gmond."""
 
 import time
 
 from tests.support.doctor import complaints
 from tests.support.ganglia import gmond
-from tests.support.gridengine import gridengine_lab
 from tests.support.listings import record
 from tests.support.servers import wait_for
 
@@ -27,24 +26,3 @@ def test_ganglia(site, tmp_path):
         ganglia.tell("n1.example.edu", tmax=1, cpu_idle=74, gpu0_util=1, gpu1_util=1)
         wait_for(lambda: any("If the collector has stopped" in it for it in complaints(site)))
     assert "Connection refused" in complaints(site)[0]
-
-
-def test_grid_engine_needs_no_store(site, monkeypatch):
-    site.path.unlink()
-    with gridengine_lab() as grid:
-        monkeypatch.setenv("PATH", grid.path)
-        monkeypatch.setenv("SGE_ROOT", str(grid.folder))
-        result = site.run("init", "--metrics", "interval=2s")
-        assert (result.status, result.err) == (0, "")
-        assert (site.config.jobs.source, site.config.metrics[0].preset) == ("gridengine",) * 2
-        assert list(site.config.rules) == ["idle-cpus"]
-        assert complaints(site) == []
-
-        grid.submit("labbob", "sleep 900")
-        try:
-            wait_for(lambda: 'Start "alerter run"' in site.run("doctor").out)
-            site.path.write_text("every: 2s\n" + site.path.read_text())
-            with site.daemon():
-                wait_for(lambda: "1 of 1 job (100%) have cpu.cores" in site.run("doctor").out)
-        finally:
-            grid.clear()

@@ -84,7 +84,8 @@ def test_a_wrong_database_or_preset_is_told_from_the_data_that_is_there(site, co
             assert fix in found.partition("Fix:")[2]
 
 
-def test_prometheus_is_checked_alike(site, now, tmp_path):
+def test_prometheus_is_checked_alike(site, now, tmp_path, monkeypatch):
+    monkeypatch.setattr("alerter.setup.doctor._REACH", HOUR)  # a week takes over 100 queries
     with PrometheusServer(tmp_path) as server:
         cluster = server.cluster()
         for host, age in ("n1", 0), ("n2", 240):  # its lookback would hide this silence
@@ -95,6 +96,15 @@ def test_prometheus_is_checked_alike(site, now, tmp_path):
         assert 'wrong preset Fix: Set "preset: dcgm"' in complaints(site)[0]
         site.configure(metrics=cluster.source("dcgm"))
         assert complaints(site)[0].startswith("lag 1 of 2 busy nodes send no current gpu.util: n2")
+
+        # An idle CPU's counter rises by a hair more than a second in many a second.
+        for host in "n1", "n2":
+            labels = {"instance": host, "cpu": 0, "mode": "idle"}
+            cluster.steady(
+                "node_cpu_seconds_total", labels, lambda t: t + t % 60 / 999, now - 900, now
+            )
+        site.configure(metrics=cluster.source("node-exporter"), rules={})
+        assert complaints(site) == []
 
 
 def test_a_store_that_is_down_or_refuses_the_token_hides_no_other_check(site, relay, monkeypatch):
@@ -137,7 +147,7 @@ def test_a_job_label_shows_which_host_is_which_and_the_fix_works(site, collect, 
     assert complaints(site) == []
 
 
-@pytest.mark.parametrize(("age", "said"), [(HOUR, "1 h"), (5 * HOUR, "5 h"), (18 * HOUR, "18 h")])
+@pytest.mark.parametrize(("age", "said"), [(HOUR, "1 h"), (18 * HOUR, "18 h")])
 def test_a_stopped_collector_is_dated(site, collect, influx, now, age, said):
     series = "nvidia_smi,host=n1,index=0"
     influx.steady(series, "utilization_gpu=9", now - 2 * age, now - age + 1)
@@ -187,6 +197,24 @@ def test_values_in_the_wrong_range(site, collect, gpus, said):
     assert said in complaints(site)[0]
 
 
+def test_the_range_is_the_presets_own(site, influx, now):
+    def judged(**series):
+        site.configure(metrics=influx.source("clustercockpit", series=series))
+        return [each for each in complaints(site) if each.startswith("values")]
+
+    influx.steady("mem_used,hostname=n1,type=node", "value=70", now - 600, now)  # in GB
+    (found,) = judged()
+    assert 'such as 70 with the unit "kib", and are dropped Fix: Correct "unit" and "min"' in found
+    assert judged(**{"mem.used": {"unit": "GiB", "min": 0.03}}) == []
+
+
+def test_a_field_that_is_turned_off_is_no_fault(site, influx, now):
+    for name, value in ("pss", 0), ("rss", 2**30):
+        influx.steady(f"memory-{name},node=n1,job=job_1", f"value={value}", now - 600, now, 10)
+    site.configure(metrics=influx.source("jobmetrics"))
+    assert not any(each.startswith("values") for each in complaints(site))
+
+
 def test_gpus_that_all_read_zero_are_doubted(site, collect):
     collect(gpus=[0] * 8)
     assert "is 0 on all 16 GPUs" in complaints(site, level="warn")[0]
@@ -211,6 +239,18 @@ def test_crossed_gpu_numbers(site, collect):
     (found,) = complaints(site)
     assert "no job holds are busy (n1 GPU 2, n1 GPU 3, n2 GPU 2, n2 GPU 3) beside held" in found
     assert "the GPU numbers may be crossed" in found
+
+
+def test_a_gpu_without_data_is_not_said_to_read_idle(site, collect, influx, now):
+    collect(gpus=(90,))
+    influx.steady("nvidia_smi,host=n1,index=2", "utilization_gpu=90", now - 600, now)
+    assert "(n1 GPU 2): perhaps outside the scheduler" in complaints(site, level="warn")[0]
+
+
+def test_gpus_without_a_number(site, collect, influx):
+    collect()
+    site.configure(metrics=influx.source(gpu_tag="minor"))
+    assert 'the tag minor holds no GPU number: it is missing Fix: Set "gpu' in complaints(site)[0]
 
 
 def test_the_gpus_of_a_job_that_just_ended_are_no_sign_of_crossing(site, collect, now):

@@ -135,6 +135,25 @@ def test_interval_and_lag_are_measured(init, site, influx, step, age, least, mos
     assert ("may have stopped" in result.err) == (age > 3600)
 
 
+def test_clusters_with_the_same_node_names_are_kept_apart(init, site, influx, monkeypatch):
+    now = int(time.time())
+    for cluster, age in ("orion", 0), ("vega", 20):
+        for node in NODES:
+            series = f"cpu,cluster={cluster},host={node.name},cpu=cpu-total"
+            influx.steady(series, "usage_idle=9", now - 900 - age, now)
+    assert "mixes the clusters orion, vega" in init(*of(influx)).err
+    assert "orion, vega use the same node names (n1, n2, n3)" in complaints(site)[0]
+
+    site.path.unlink()
+    monkeypatch.setattr("alerter.setup.scheduler.slurm_config", lambda _: {"ClusterName": "vega"})
+    assert init(*of(influx)).err == ""
+    assert (site.config.metrics[0].where, written(site)) == (
+        {"cluster": "vega"},
+        [("telegraf", 60)],
+    )
+    assert complaints(site) == []
+
+
 def test_a_rule_without_data_is_left_as_a_comment(init, site, start, influx):
     writers.fill(influx, writers.telegraf_node, start, 60, NODES)
     init(*of(influx), "--metrics", "Lag=5 min")

@@ -14,6 +14,7 @@ from alerter.core.errors import Failure, Refusal
 from alerter.core.text import counted
 from alerter.core.units import DAY, span
 from alerter.setup import scheduler, settings
+from alerter.setup.finding import some
 from alerter.setup.recognise import Fit, choose, recognise
 from alerter.setup.scheduler import Scheduler
 from alerter.setup.settings import Settings
@@ -45,7 +46,8 @@ def run(args: argparse.Namespace) -> int:
     own = _schedulers_own(found, {} if urls else of_metrics)
     if not (fits := fits + own):
         raise Refusal("name your metric store, like: alerter init http://localhost:8086")
-    chosen = choose(fits, found.running)
+    best = choose(fits, found.running)
+    chosen = [_narrowed(fit, found.cluster) for fit in best]
     sources = [fit.measured(found.running) for fit in chosen]
     # The scheduler's own figures need no proof, and there are none while no job runs.
     metrics = (fit.survey.heard or fit.survey.section.series for fit in chosen)
@@ -56,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         *(
             f"Left out: {fit}, which adds nothing about these nodes."
             for fit in fits
-            if fit not in chosen
+            if fit not in best
         ),
         "",
     )
@@ -79,6 +81,17 @@ def _fits(given: Settings) -> list[Fit]:
             'while a job runs. For a collector that has no preset, map "series" by hand.'
         )
     return fits
+
+
+def _narrowed(fit: Fit, ours: str) -> Fit:
+    """Where the store's clusters use the same node names, only ours may count."""
+    clusters = set[str]().union(*fit.survey.namesakes().values())
+    if ours in clusters:
+        return fit.within(ours)
+    if clusters:
+        advice = 'Add "where: {cluster: NAME}" to it, then run doctor'
+        log.warning("%s mixes the clusters %s. %s", fit, some(clusters), advice)
+    return fit
 
 
 def _scheduler(given: Settings) -> Scheduler:

@@ -115,7 +115,7 @@ class Places:
                     h for h, key in zip(hosts, keys, strict=True) if _names_slice(key, tie)
                 )
             return [
-                () if host in self._sliced else find((host, _index(key[tie.gpu[0]])), ())
+                () if host in self._sliced else find((host, gpu_number(key[tie.gpu[0]])), ())
                 for host, key in zip(hosts, keys, strict=True)
             ]
         ids = list(map(itemgetter(tie.job), keys))
@@ -154,13 +154,15 @@ class Places:
         owner = self.roster.rows["gpu"].slot
         for row in rows:
             runs[owner[row]].append(row)
-        ordered = sorted(labels, key=lambda label: (_index(label[0]), label))
+        ordered = sorted(labels, key=lambda label: (gpu_number(label[0]), label))
         for own in runs.values():
             if len(ordered) == len(own):
                 yield from zip(ordered, own, strict=True)
             else:
                 cards = {self._gpus[r].index: r for r in own if self._gpus[r].kind == "card"}
-                yield from ((it, cards[_index(it[0])]) for it in ordered if _index(it[0]) in cards)
+                yield from (
+                    (it, cards[gpu_number(it[0])]) for it in ordered if gpu_number(it[0]) in cards
+                )
 
     def obstacle(self, slot: int, ties: Sequence[Tie], needs_size: bool) -> str:
         roster, job = self.roster, self.roster[slot]
@@ -191,5 +193,5 @@ def _names_slice(key: Tags, tie: Tie) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _index(label: str) -> int:
+def gpu_number(label: str) -> int:
     return int(found[1]) if (found := _INDEX.fullmatch(label)) else -1

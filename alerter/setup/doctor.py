@@ -51,10 +51,12 @@ def examine(config: Config, test_address: str = "") -> Iterator[Finding]:
         yield (presence := store.presence(found, running))
         if presence.level == "ok":
             surveys.append(found)
+            yield from hosts.unique(found)
             yield from readings.in_range(found)
             yield from hosts.match(found, running)
             yield from timing.interval(found)
             yield from timing.lag(found, running, needed)
+            yield from cards.numbered(found)
             yield from cards.crossed(found, listed, source)
     if len(surveys) == len(config.metrics):
         yield from rules.fed(config, surveys, running)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
 from alerter.config.fields import TokenLogin
@@ -12,7 +11,8 @@ from alerter.config.metrics import PRESETS, MetricsSection, preset
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.metric import CONTEXT
-from alerter.metrics import influx
+from alerter.core.units import DAY
+from alerter.setup.catalogue import databases
 from alerter.setup.settings import Settings, duration, valid
 from alerter.setup.survey import MAIN, STOPPED, Survey, survey
 
@@ -30,6 +30,12 @@ class Fit:
         """Its main metrics, and once more those that it ties to jobs."""
         feeds = (each.feed for each in self.survey.feeds(*CONTEXT))
         return {(it.metric, tied) for it in feeds for tied in {False, it.tie.job is not None}}
+
+    def within(self, cluster: str) -> "Fit":
+        """With only that cluster's data."""
+        update = {"where": self.survey.section.where | {"cluster": cluster}}
+        section = self.survey.section.model_copy(update=update)
+        return Fit(self.settings | update, survey(section, self.survey.now, DAY))
 
     def measured(self, jobs: Sequence[Job]) -> Settings:
         """The settings with an interval and a lag. The site's own word stands."""
@@ -107,22 +113,6 @@ def _in_each_database(
     for name in databases(tried[0][1]):
         update = {"database": name}
         yield from ((entry | update, each.model_copy(update=update)) for entry, each in tried)
-
-
-def databases(section: MetricsSection) -> list[str]:
-    store = influx.Store(section.model_copy(update={"database": "", "retention_policy": ""}))
-    reply = b"".join(store.reply("SHOW DATABASES"))
-    try:
-        results = [
-            it for chunk in reply.splitlines() for it in msgspec.json.decode(chunk)["results"]
-        ]
-        if errors := [result["error"] for result in results if "error" in result]:
-            raise Failure(f"its databases cannot be listed: {errors[0]}")
-        tables = (table for result in results for table in result.get("series", ()))
-        names = [str(row[0]) for table in tables for row in table.get("values", ())]
-    except (msgspec.DecodeError, LookupError, TypeError, AttributeError):
-        raise Failure("the reply is not InfluxDB's") from None
-    return [name for name in names if not name.startswith("_")]  # those are the server's own
 
 
 def choose(fits: Iterable[Fit], jobs: Sequence[Job]) -> list[Fit]:

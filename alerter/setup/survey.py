@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from alerter.config.metrics import MetricsSection
+from alerter.core.errors import Failure
 from alerter.core.hostlist import short_name
 from alerter.core.job import Job
 from alerter.core.roster import Floats, Ints
@@ -17,6 +19,7 @@ from alerter.core.view import SILENCE
 from alerter.metrics import samples
 from alerter.metrics.needs import Feed, feeds_of, per_of
 from alerter.metrics.store import MetricStore, Points, Query, Tags, open_store
+from alerter.setup.catalogue import measurements
 
 MAIN = ("cpu.cores", "gpu.util")
 STOPPED = 30 * MINUTE  # beyond the lag: data that is older still is not merely late
@@ -107,6 +110,21 @@ class Survey:
             if node.gpus or per_of(metric) == "node"
         }
 
+    def namesakes(self) -> dict[str, set[str]]:
+        """The nodes whose name several of the store's clusters use, and those clusters."""
+        if self.section.source == "demo":  # it has only its own tags
+            return {}
+        store, clusters = open_store(self.section), defaultdict(set)
+        for heard in self.feeds(*MAIN):
+            query, newest = heard.feed.query, float(heard.times.max())
+            since = newest - max(SILENCE * self.section.interval, 2 * MINUTE)
+            with suppress(Failure):
+                named = replace(query, tags=(query.tags[0], "cluster"), join=None)
+                for host, cluster in store.fetch(named, since, newest + 1).keys:
+                    if cluster:
+                        clusters[self.node(host)].add(cluster)
+        return {node: names for node, names in clusters.items() if len(names) > 1}
+
 
 def survey(
     section: MetricsSection, now: float, reach: float = 0, only: Collection[str] = ()
@@ -118,29 +136,42 @@ def survey(
     store, width = open_store(section), max(section.lag + SILENCE * section.interval, 10 * MINUTE)
     heard: dict[str, list[Heard]] = {}
     start, end, silent = now - width, now + _AHEAD, now + _AHEAD
-    wanted = section.series.keys() & (only or section.series)
-    while (missing := wanted - heard.keys()) and now - end < reach:
-        found = _listen(store, section, missing, start, end)
-        if found and not any(len(each.follows) for feeds in found.values() for each in feeds):
-            found |= _listen(store, section, found, start - 5 * width, end)  # a slow collector
+    wanted = feeds_of(sorted(section.series.keys() & (only or section.series)), section)
+    while wanted and now - end < reach:
+        found = _listen(store, wanted, start, end)
+        feeds = [feed for feed in wanted if feed.metric in found]
+        if found and not any(len(each.follows) for own in found.values() for each in own):
+            found |= _listen(store, feeds, start - 5 * width, end)  # a slow collector
         low, high = end, silent
         while found and low < high:  # it fell silent somewhere between the two
             middle = max(low, (low + high - width) / 2)
-            later = _listen(store, section, found, middle, middle + width)
+            later = _listen(store, feeds, middle, middle + width)
             found |= later
             low, high = (middle + width, high) if later else (low, middle)
         heard |= found
+        wanted = [feed for feed in wanted if feed.metric not in found]
+        if wanted and reach and end > now:
+            wanted = _worth_a_search(section, wanted)
         silent, end = start, min(start, now - 1.4 * (now - end))
         start = end - width
     return Survey(section, now, {name: heard[name] for name in section.series if name in heard})
 
 
+def _worth_a_search(section: MetricsSection, feeds: list[Feed]) -> list[Feed]:
+    """One question spares hundreds about measurements that the database has never had."""
+    if section.source == "influx":
+        with suppress(Failure):
+            known = measurements(section)
+            return [feed for feed in feeds if feed.query.measurement in known]
+    return feeds
+
+
 def _listen(
-    store: MetricStore, section: MetricsSection, metrics: Collection[str], start: float, end: float
+    store: MetricStore, feeds: Iterable[Feed], start: float, end: float
 ) -> dict[str, list[Heard]]:
     replies: dict[Query, Points] = {}
     found: dict[str, list[Heard]] = defaultdict(list)
-    for feed in feeds_of(sorted(metrics), section):
+    for feed in feeds:
         if feed.query not in replies:
             replies[feed.query] = store.fetch(feed.query, start, end)
         points = replies[feed.query]

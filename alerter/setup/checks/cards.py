@@ -1,6 +1,5 @@
 """Are the collector's GPU numbers the scheduler's? If not, one job is judged by another's card."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,11 +11,24 @@ from alerter.core.hostlist import short_name
 from alerter.core.job import Job
 from alerter.core.text import counted
 from alerter.jobs import JobSource
+from alerter.metrics.attribution import gpu_number
 from alerter.setup.finding import Finding, fault, ok, some
 from alerter.setup.survey import Survey
 
 _BUSY, _IDLE = 10, 1  # percent
 _SAMPLES = 3
+
+
+def numbered(found: Survey) -> Iterator[Finding]:
+    """Where no label names the job, only its number ties a GPU to one."""
+    feeds = found.feeds("gpu.util")
+    if not feeds or any(it.feed.tie.job is not None or it.feed.tie.pooled for it in feeds):
+        return
+    names = {key[it.feed.tie.gpu[0]] for it in feeds for key in it.newest}
+    if all(gpu_number(name) < 0 for name in names):
+        tags = some(it.feed.query.tags[it.feed.tie.gpu[0]] for it in feeds)
+        text = f"the tag {tags} holds no GPU number: it is {some(names, 1) or 'missing'}"
+        yield fault("gpus", text, 'Set "gpu_tag" to a tag that has the scheduler\'s number.')
 
 
 def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator[Finding]:
@@ -51,7 +63,7 @@ def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator
         f"{node} GPU {number}"
         for node in stray
         for number in held[node]
-        if levels[node].get(number, 0) < _IDLE
+        if levels[node].get(number, _IDLE) < _IDLE
     ]
     text = f"GPUs that no job holds are busy ({cards})"
     text += f" beside held ones that read idle ({some(idle)})" * bool(idle)
@@ -80,9 +92,9 @@ def _levels(found: Survey) -> tuple[dict[str, dict[int, float]], float]:
             for own in np.split(valid, np.flatnonzero(np.diff(heard.series[valid])) + 1):
                 if len(last := own[-_SAMPLES:]):
                     key = heard.keys[heard.series[last[0]]]
-                    number = re.fullmatch(r"[A-Za-z/]*([0-9]{1,4})", key[tie.gpu[0]])
-                    if number and (node := found.node(key[0])) not in labelled:
-                        levels[node].setdefault(int(number[1]), float(use[last].mean()))
+                    number = gpu_number(key[tie.gpu[0]])
+                    if number >= 0 and (node := found.node(key[0])) not in labelled:
+                        levels[node].setdefault(number, float(use[last].mean()))
                         since = min(since, heard.times[last[0]])
     return levels, since
 

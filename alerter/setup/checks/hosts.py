@@ -38,6 +38,15 @@ def match(found: Survey, running: Sequence[Job]) -> Iterator[Finding]:
         yield fault("hosts", text, fix)
 
 
+def unique(found: Survey) -> Iterator[Finding]:
+    if shared := found.namesakes():
+        text = (
+            f"the clusters {some(set().union(*shared.values()))} use the same node names "
+            f"({some(shared)}), so a job can be judged by another cluster's data"
+        )
+        yield fault("hosts", text, 'Add "where: {cluster: NAME}" to this source.')
+
+
 def _by_job(found: Survey, running: Sequence[Job], unheard: Collection[str]) -> dict[str, str]:
     """A host that reports a job of one node is that node."""
     jobs = {

@@ -13,11 +13,17 @@ _MANY_GPUS = 16  # so many are never all at exactly zero, if jobs run at all
 
 
 def in_range(found: Survey) -> Iterator[Finding]:
-    faults = [each for heard in found.feeds() if (each := _fault(heard))]
+    faults = [each for heard in _switched_on(found) if (each := _fault(heard))]
     yield from dict.fromkeys(faults)
     if not faults:
         count = sum(len(heard.values) for heard in found.feeds())
         yield ok("values", f"{count:,} samples are in range")
+
+
+def _switched_on(found: Survey) -> Iterator[Heard]:
+    """Without a field that is a constant, impossible 0, where another gives its metric."""
+    for feeds in found.heard.values():
+        yield from [it for it in feeds if it.feed.series.min <= 0 or it.values.any()] or feeds
 
 
 def _values(heard: Heard) -> Floats:
@@ -33,13 +39,14 @@ def _fault(heard: Heard) -> Finding | None:
     name = f"{feed.metric} ({' '.join(filter(None, (series.measurement, *series.field)))})"
     place = f'under "series" for {feed.metric}'
     most = series.ceiling / series.factor * (16 if feed.tie.pooled else 1)  # a node's sum
-    wild = values[(values < -1e-6) | (values > most)]
+    wild = values[(values < series.min) | (values > most)]
     if len(wild) > _STRAY * len(values):
         text = (
             f"{name}: {len(wild) / len(values):.0%} of the samples are out of range, such as "
             f'{wild[0]:g} with the unit "{series.unit}", and are dropped'
         )
-        return fault("values", text, f'Correct "unit" or "counter" {place}, or mend the collector.')
+        keys = '"unit" and "min"' if series.min > 0 else '"unit" or "counter"'
+        return fault("values", text, f"Correct {keys} {place}, or mend the collector.")
     if feed.metric != "gpu.util" or not len(values):
         return None
     if series.unit == "%" and values.max() <= 1 and ((values > 0.2) & (values < 1)).any():

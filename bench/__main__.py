@@ -8,15 +8,13 @@ import shutil
 import tempfile
 import time
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 from bench.figures import progress
 
 # Each is a module with `rows(folder, size)`, which yields a figures.Row for each measure.
 # `folder` is empty and is removed afterwards. `size` has the options `jobs` and `days`.
-_NAMES = ("fetch", "scale", "week", "replay", "history", "web")
-PARTS = [name for name in _NAMES if find_spec(f"bench.{name}")]
+PARTS = ("fetch", "scale", "week", "replay", "history", "web")
 
 
 def _arguments():

@@ -4,6 +4,7 @@ import csv
 import io
 import time
 from dataclasses import astuple
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -133,14 +134,14 @@ SPANS = st.lists(st.tuples(st.integers(0, 24), st.integers(0, 12)), max_size=8)
 
 
 @settings(max_examples=150)
-@given(SPANS, SPANS, st.integers(0, 30), st.integers(1, 30))
-def test_daily_sums_change_no_report_whatever_came_after_them(early, late, first, length):
+@given(SPANS, SPANS, st.integers(0, 30), st.integers(1, 30), st.sampled_from([0, 1, 100]))
+def test_daily_sums_change_no_report_whatever_came_after_them(early, late, first, length, piece):
     jobs = [
         Summary(str(n), epoch(6 * a), epoch(6 * (a + b)), "u", "a", "p", b * QUARTER, n + 1, 1)
         for n, (a, b) in enumerate(early + late)
     ]
     since, until = epoch(6 * first), epoch(6 * (first + length))
-    with State(None, "orion") as state:
+    with State(None, "orion") as state, patch("alerter.store.state._PIECE", piece):
         history.add_accounted(state, jobs[: len(early)])
         sums.roll_up(state)
         assert bool(state.select("SELECT 1 FROM days WHERE cluster=?")) == bool(early)
@@ -149,6 +150,24 @@ def test_daily_sums_change_no_report_whatever_came_after_them(early, late, first
     within = [it for it in jobs if it.start < until and (it.end > since or it.start >= since)]
     seconds = sum(it.cpus * (min(it.end, until) - max(it.start, since)) for it in within)
     assert (found.jobs, found.cpu.held) == (len(within), approx(seconds / 3600))
+
+
+def test_a_writer_can_commit_between_the_pieces_of_a_report(site, monkeypatch):
+    load(site, *(grid_engine(job, job, job + 1) for job in range(1, 5)))
+    monkeypatch.setattr("alerter.store.state._PIECE", 0)
+    with State(site.config.state, "orion", write=True) as state:
+        history.forget(state, epoch(0))  # and with it the day's sums
+        state.commit()
+        select, locked = state.select, []
+
+        def spy(sql, *values):
+            if sql.startswith("SELECT user") and "FROM history" in sql:
+                locked.append(state._database.in_transaction)
+            return select(sql, *values)
+
+        monkeypatch.setattr(state, "select", spy)
+        assert report([state]).total.jobs == 4
+    assert (len(locked) > 4, any(locked)) == (True, False)
 
 
 def test_the_daemon_sums_up_old_days(story):

@@ -180,10 +180,14 @@ def run_of(state: State, key: str) -> Summary | None:
     return next(iter(_where(state, where, job_id, int(start))), None)
 
 
-def named(state: State, name: str, at: float) -> Summary | None:
-    """The last run that had ended by then, by raw id or by label."""
-    where = "?2 IN (id, label) AND end <= ?3 ORDER BY start DESC LIMIT 1"
-    return next(iter(_where(state, where, name, at)), None) if name else None
+def named(state: State, name: str, at: float, pieces: int | None = None) -> Summary | None:
+    """The last run that had ended by then, by raw id or by label. No index has these, so the
+    search goes back through the rows, for so many of `State.pieces`."""
+    where = "?2 IN (id, label) AND end <= ?3 AND start >= ?4 AND start < ?5"
+    for span in islice(state.pieces("history", "start", 0, at + 1), pieces) if name else ():
+        if found := _where(state, f"{where} ORDER BY start DESC LIMIT 1", name, at, *span):
+            return found[0]
+    return None
 
 
 def events_of(state: State, job: Summary) -> list[Event]:

@@ -1,5 +1,6 @@
 """One cluster's part of the state database."""
 
+import math
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +18,7 @@ from alerter.store.database import connect, explained
 from alerter.store.schema import migrate
 
 Versions = list[tuple[float, Job]]  # a job's records, each with the time from which it held
+_PIECE = 200_000  # rows, which take under a second to read
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,6 @@ def _either(*conditions: str) -> str:
     """For an OR, SQLite would read all of the cluster's runs and use neither index."""
     halves = (f"SELECT rowid FROM runs WHERE cluster=?1 AND {each}" for each in conditions)
     return f"rowid IN ({' UNION ALL '.join(halves)})"
-
-
-_DURING = f"{_either('end IS NULL', 'end > ?2')} AND start <= ?3"
 
 
 class State:
@@ -64,6 +63,18 @@ class State:
         """The statement's first parameter is the cluster."""
         with explained(self.path):
             return self._database.execute(sql, (self.cluster, *values)).fetchall()
+
+    def pieces(
+        self, table: str, column: str, low: float, high: float
+    ) -> Iterator[tuple[float, float]]:
+        """Cuts `low <= column < high` into spans of few rows, the latest first. No writer can
+        commit while a read lasts, so a long one is made span by span."""
+        where = f"cluster=? AND {column} >= ? AND {column} < ?"
+        sql = f"SELECT {column} FROM {table} WHERE {where} ORDER BY 1 DESC LIMIT 1 OFFSET {_PIECE}"
+        while low < high:
+            ((bound,),) = self.select(sql, low, high) or [(low,)]
+            yield bound, high
+            high = bound
 
     def queue(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         if entries := [(self.cluster, *row) for row in rows]:
@@ -122,13 +133,18 @@ class State:
 
     def runs(self, since: float, until: float) -> dict[str, Versions]:
         """The jobs that were seen to run at some time in that span."""
-        return self._runs(_DURING, since, until)
+        return self._runs(f"{_either('end IS NULL', 'end > ?2')} AND start <= ?3", since, until)
 
     def runs_on(self, hosts: list[str], since: float, until: float) -> dict[str, Versions]:
         """Those of them that held any of these nodes."""
-        held = """EXISTS (SELECT 1 FROM json_each(record, '$.nodes')
-            WHERE json_extract(value, '$.name') IN (SELECT value FROM json_each(?4)))"""
-        return self._runs(f"{_DURING} AND {held}", since, until, _text(hosts))
+        held = """start <= ?2 AND EXISTS (SELECT 1 FROM json_each(record, '$.nodes')
+            WHERE json_extract(value, '$.name') IN (SELECT value FROM json_each(?3)))"""
+        values = until, _text(hosts)
+        # The running ones first, so that one which ends meanwhile is not missed.
+        found = self._runs(f"{_either('end IS NULL')} AND {held}", *values)
+        for span in self.pieces("runs", "end", math.nextafter(since, math.inf), math.inf):
+            found |= self._runs(f"{_either('end >= ?4 AND end < ?5')} AND {held}", *values, *span)
+        return found
 
     def runs_named(self, name: str) -> dict[str, Versions]:
         return self._runs(_either("id=?2", "label=?2"), name)

@@ -7,7 +7,8 @@ row until `roll_up` has made it anew.
 
 import math
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from alerter.core.totals import Totals
 from alerter.core.units import DAY
@@ -67,30 +68,38 @@ def totals(
     """By these columns. A key can come several times."""
     keys = ", ".join("?1" if name == "cluster" else name for name in by)
     groups = ", ".join(name for name in by if name != "cluster") or "cluster"
-    rows = []
-    with state.transaction() as database:
-        database.execute("BEGIN")  # so that no day is dropped between two of the queries
-        for sums, table, where, values in _stretches(state, since, until):
-            sql = f"SELECT {keys}, {sums} FROM {table} WHERE cluster=?1 AND {where}"
-            rows += state.select(f"{sql} GROUP BY {groups}", *values)
-    for row in rows:
+
+    def read(sums: str, table: str, where: str, *values: float) -> list[Any]:
+        sql = f"SELECT {keys}, {sums} FROM {table} WHERE cluster=?1 AND {where} GROUP BY {groups}"
+        return state.select(sql, *values)
+
+    for row in _rows(state, since, until, read):
         jobs, *seconds = row[len(by) :]
         yield row[: len(by)], Totals.from_seconds(jobs, *seconds, seconds[-2] - seconds[-1])
 
 
-def _stretches(
-    state: State, since: float, until: float
-) -> Iterator[tuple[str, str, str, tuple[float, ...]]]:
+def _rows(state: State, since: float, until: float, read: Callable[..., list[Any]]) -> list[Any]:
     """Each job of the period is in exactly one."""
-    yield _PARTLY, "history", f"start >= ?2 - {LONGEST} AND start < ?2 AND end > ?2", (since, until)
-    # Of those that started within it, the ones that ended on its last day or later.
-    first, last = math.ceil(since / DAY), until // DAY
-    where = f"start >= max(?2, ?4 - {LONGEST}) AND start < ?3 AND end >= ?4"
-    yield _PARTLY, "history", where, (since, until, last * DAY)
-    yield _OF_DAYS, "days", "day >= ?2 AND day < ?3 AND last < ?3", (first, last)
-    rolled = "SELECT DISTINCT day FROM days WHERE cluster=? AND day >= ? AND day < ? ORDER BY day"
-    for (day,) in *state.select(rolled, first, last), (last,):
-        if since < day * DAY:
-            where = "start >= ?2 AND start < ?3 AND end < ?4"
-            yield _WHOLE, "history", where, (since, day * DAY, last * DAY)
-        since = (day + 1) * DAY
+    first, last, longest = math.ceil(since / DAY), until // DAY, state.note("longest run") or 0
+    rows, rolled, days = [], [], "day >= ?2 AND day < ?3"
+    for span in state.pieces("days", "day", first, last):
+        with state.transaction() as database:
+            database.execute("BEGIN")  # so that no day is dropped between the two queries
+            rows += read(_OF_DAYS, "days", f"{days} AND last < ?4", *span, last)
+            sql = f"SELECT DISTINCT day FROM days WHERE cluster=?1 AND {days}"
+            rolled += [day for (day,) in state.select(sql, *span)]
+    # By their starts: the jobs from before the period, those that ended on its last day or later,
+    # and those between the days that are summed up.
+    stretches = [
+        (_PARTLY, since - longest, since, "end > ?2"),
+        (_PARTLY, max(since, last * DAY - longest), until, "end >= ?4"),
+    ]
+    low = since
+    for day in *sorted(rolled), last:
+        stretches.append((_WHOLE, low, day * DAY, "end < ?4"))
+        low = (day + 1) * DAY
+    for sums, low, high, ending in stretches:
+        for span in state.pieces("history", "start", low, high):
+            where = f"start >= ?5 AND start < ?6 AND {ending}"
+            rows += read(sums, "history", where, since, until, last * DAY, *span)
+    return rows

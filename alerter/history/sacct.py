@@ -90,7 +90,8 @@ class SacctReader(Reader):
                 self.finish()
                 self._begin(tuple.__new__(Row, self._pick(parts)), label)
             elif label == self._label:
-                self._steps.add(self._clock, kind, *self._pick_step(parts))
+                rss, tasks, usage, start, end = self._pick_step(parts)
+                self._steps.add(self._clock, kind, rss, tasks, usage, start, end)
         except ValueError:
             if is_header(line):  # files that were joined have several
                 self._arrange(names_of(line))
@@ -108,20 +109,19 @@ class SacctReader(Reader):
         if not label[:1].isdecimal():
             raise misread("JobID", label, "a job's id")
         waits, failed = _fate(row.state)
-        if waits or not start or (row.end and not end) or not (held := _held(row)).cpus:
+        cpus, mem, nodes, gpus, model = allocation(row.alloctres) if row.alloctres else _held(row)
+        if waits or not start or (row.end and not end) or not cpus:
             self.unfinished += 1
             return
         if not (job_id := row.jobidraw or label).isdecimal():
             if not _ID.fullmatch(job_id):
                 raise misread("JobID", job_id, "a job's id")
             self.labelled += 1
-        paused = duration("Suspended", row.suspended)
         seconds = count("ElapsedRaw", row.elapsedraw) or duration("Elapsed", row.elapsed)
         if seconds != end - start or not end:
-            start, end, seconds = self._reconciled(row, start, end, seconds, paused)
+            start, end, seconds = self._reconciled(row, start, end, seconds)
         if not row.user:
             raise ValueError("it has no user")
-        cpus, mem, nodes, gpus, model = held
         job = Summary(
             job_id, start, end, row.user, row.account, row.partition, seconds,
             cpus, cpus / self.threads.of(row.partition), mem, gpus,
@@ -134,9 +134,8 @@ class SacctReader(Reader):
         )  # fmt: skip
         self._open, self._label, self._steps = (job, row, nodes), label, Steps()
 
-    def _reconciled(
-        self, row: Row, start: int, end: int, seconds: float, paused: float
-    ) -> tuple[int, int, float]:
+    def _reconciled(self, row: Row, start: int, end: int, seconds: float) -> tuple[int, int, float]:
+        paused = duration("Suspended", row.suspended)
         if end and seconds and abs(abs(end - start - seconds - paused) - HOUR) < 2:
             late = int(end - start > seconds + paused)  # which one lies in the repeated hour
             start = moment("Start", row.start, self.zone, late)
@@ -183,8 +182,6 @@ def _limit(minutes: str, clock: str) -> float:
 
 
 def _held(row: Row) -> Allocation:
-    if row.alloctres:
-        return allocation(row.alloctres)
     cpus = count("AllocCPUS", row.alloccpus or row.ncpus or row.reqcpus)
     nodes = count("NNodes", row.nnodes)
     each = {"c": cpus, "n": nodes or 1}.get(row.reqmem[-1:].lower(), 1)

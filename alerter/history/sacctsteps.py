@@ -3,31 +3,36 @@
 import math
 import re
 from contextlib import suppress
+from itertools import accumulate
+
+from msgspec import Struct
 
 from alerter.history.sacctfields import Clock, count, duration, size
 
 _USED_CPU = re.compile(r"(?:^|,)cpu=([^,]*)")
 
 
-class Steps:
-    any = batch = False
-    complete = True
-    lowest = math.inf  # of their numbers
-    cpu = 0.0  # by Slurm's samples: TotalCPU can lack the processes of a step that was killed
-    _always = 0.0  # bytes of the steps that last as long as the job
+class Steps(Struct, gc=False):
+    any: bool = False
+    batch: bool = False
+    complete: bool = True
+    lowest: float = math.inf  # of their numbers
+    cpu: float = 0  # by Slurm's samples: TotalCPU can lack the processes of a step that was killed
+    _always: float = 0  # bytes of the steps that last as long as the job
     _changes: list[tuple[int, float]] | None = None
 
     def add(
         self, clock: Clock, kind: str, rss: str, ntasks: str, usage: str, start: str, end: str
     ) -> None:
-        largest, tasks, kind = size("MaxRSS", rss), count("NTasks", ntasks), kind.lower()
-        self.any, self.batch = True, self.batch or kind == "batch"
+        largest, self.any = size("MaxRSS", rss), True
         if usage and (found := _USED_CPU.search(usage)):
             with suppress(ValueError):
                 self.cpu += duration("", found[1])
-        if kind in ("batch", "extern", "interactive"):
-            self._always += largest * (tasks or 1)
+        if (kind := kind.lower()) in ("batch", "extern", "interactive"):
+            self._always += largest if ntasks == "1" else largest * (count("NTasks", ntasks) or 1)
+            self.batch |= kind == "batch"
             return
+        tasks = count("NTasks", ntasks)
         self.lowest = min(self.lowest, int(kind) if kind.isdecimal() else 0)
         self.complete = self.complete and tasks > 0
         try:
@@ -41,7 +46,8 @@ class Steps:
 
     def peak(self) -> float:
         """The most that the job can have needed at once. MaxRSS is of a step's largest task."""
-        level = highest = 0.0
-        for _, change in sorted(self._changes) if self._changes else ():
-            highest = max(highest, level := level + change)
-        return self._always + highest if self.complete else 0
+        if not self.complete:
+            return 0
+        if not self._changes:
+            return self._always
+        return self._always + max(accumulate(change for _, change in sorted(self._changes)))

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -10,6 +12,8 @@ from tests.support.slurm import slurm_lab
 from tests.support.smtp import Relay
 from tests.support.story import Story
 
+# Outside the lab, Slurm's commands must find no cluster: neither this host's, nor one in the DNS.
+os.environ["SLURM_CONF"] = os.devnull
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -8,6 +8,7 @@ from alerter.config.site import Config
 from alerter.core import digest
 from alerter.core.decide import Plan, decide
 from alerter.core.errors import Failure
+from alerter.core.job import Job
 from alerter.core.summary import summarise
 from alerter.core.tally import count_jobs
 from alerter.core.units import DAY, MINUTE
@@ -38,6 +39,7 @@ class Cycle:
         self.dispatch = Dispatch(config, state, self.memory, self.source, clock)
         self.feed = Feed(config, state)
         self.latest: tuple[View, Plan, float] | None = None
+        self.ended: list[Job] = []  # and still listed, whether or not we saw them run
 
     def run(self, hurry: Callable[[], bool] = lambda: False) -> dict[str, str]:
         """Returns what failed, by name. Mail that is left when `hurry` turns true stays stored."""
@@ -66,6 +68,7 @@ class Cycle:
         else:
             versions, ends = observer.follow(listing, self._listed_at, now)
             self.state.record(versions, ends)
+            self.ended = [job for job in listing if job.end is not None]
             self.feed.threads.learn((job for _, job in versions), self.state)
             self._listed_at = now
             self.state.take_note("listed", now)

@@ -6,15 +6,20 @@ import pytest
 import requests
 
 from alerter.core.errors import Failure
+from tests.support.accounting import load, sacct
 from tests.support.pages import IDLE, LOGIN
 
 EVERYWHERE = ["/", "/nodes", "/reports", "/health", "/api/jobs"]
-EVERYWHERE += [path for n in "1234" for path in (f"/jobs/{n}", f"/api/jobs/{n}/metrics")]
+EVERYWHERE += [path for n in "123456" for path in (f"/jobs/{n}", f"/api/jobs/{n}/metrics")]
 
 
 def two_owners(story, pages, **web):
-    """Jobs 1 and 2 run, and 3 and 4 have ended. The odd ones are adele's."""
+    """Jobs 1 and 2 run, 3 and 4 have ended, and 5 and 6 are only in accounting. The odd ones are
+    adele's."""
     pages.configure(**web)
+    hers = sacct(5, -2, -1, User="adele", JobName="her-work", Account="her-lab")
+    his = sacct(6, -2, -1, User="boris", JobName="his-work", Account="his-lab")
+    load(story.site, hers, his, header=True)
     for end in None, story.now + 3000:
         story.start(gpu="0%", user="adele", name="her-work", account="her-lab", end=end)
         story.start(gpu="0%", user="boris", name="his-work", account="his-lab", end=end)
@@ -26,13 +31,13 @@ def test_an_owner_sees_nothing_of_anothers_jobs(story, pages):
     replies = {path: pages.get(path, "adele") for path in EVERYWHERE}
     assert {path: it.status_code for path, it in replies.items() if not it.ok} == {
         **dict.fromkeys(["/nodes", "/health"], 403),
-        **dict.fromkeys(["/jobs/2", "/api/jobs/2/metrics", "/jobs/4", "/api/jobs/4/metrics"], 404),
+        **{path: 404 for n in "246" for path in (f"/jobs/{n}", f"/api/jobs/{n}/metrics")},
     }
     seen = "".join(reply.text for reply in replies.values())
     assert [word in seen for word in ("her-work", "boris", "his-")] == [True, False, False]
     assert pages.get("/jobs/9", "adele").text.replace("&#34;9", "&#34;2") == replies["/jobs/2"].text
     assert pages.listed("?user=boris", "adele") == pages.listed("", "Adele") == []
-    assert "Of 1 ended job." in pages.words("/reports", "adele")
+    assert "Of 2 ended jobs." in pages.words("/reports", "adele")
     assert pages.get("/reports?by=account", "adele").status_code == 400
 
 

@@ -113,6 +113,15 @@ def test_the_report_has_the_hours_and_what_became_of_the_mailed_jobs(story, page
     assert "maths 2 4 1 1 2 50%" in pages.words("/reports?by=account")
 
 
+def test_the_report_of_a_small_history_follows_each_cycle(story, pages, monkeypatch):
+    monkeypatch.setattr("alerter.web.reports._KEPT", 0)
+    story.start(cpu="8", end=story.now + 300)
+    pages.run("5m")
+    assert "No job has ended" in pages.words("/reports")
+    pages.run("5m")
+    assert "Of 1 ended job." in pages.words("/reports")
+
+
 def test_the_health_page_counts_verdicts_by_rule(busy):
     page = busy.words("/health")
     assert "Jobs judged 50% of 6" in page

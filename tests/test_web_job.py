@@ -6,6 +6,7 @@ import pytest
 
 from alerter.core.job import Node
 from alerter.core.units import GIB
+from tests.support.accounting import load, sacct
 from tests.support.pages import IDLE
 
 
@@ -92,6 +93,16 @@ def test_each_period_has_its_length_and_a_long_one_keeps_memory_peaks(story, pag
     assert series["mem.used", "n1-0", None][:2] == [50 * GIB, GIB]
 
 
+def test_an_ended_neighbour_keeps_its_part_of_a_nodes_data(story, pages, monkeypatch):
+    monkeypatch.setattr("alerter.store.state._PIECE", 0)
+    series = {"cpu.cores": {"job_tag": None}}
+    story.site.configure(metrics=story.site.settings["metrics"] | {"series": series})
+    for job in story.start(cpu="8"), *(story.start(end=story.now + 600 * n) for n in (1, 2)):
+        story.change(job, nodes=(Node("shared", 8, 8, GIB),))
+    pages.run("65m")
+    assert pages.metrics(1)[1]["cpu.cores", "shared", None] == [None] * 20 + [8] * 40
+
+
 def test_a_span_that_is_fetched_in_pieces_is_the_same(story, pages, monkeypatch):
     shared = (Node("shared", 8, 8, GIB),)
     for job in [story.start(cpu="1 for 7m, 2 for 31m, no data for 3m, 5") for _ in range(9)]:
@@ -128,6 +139,16 @@ def test_an_ended_job_is_shown_as_at_its_end(story, pages):
     assert "scancel" not in page
     assert pages.metrics(1, "job")[1]["gpu.util", "n1-0", 0] == [0] * 60
     assert pages.listed() == []
+
+
+def test_a_listed_job_has_a_page_though_we_never_saw_it_run(story, pages, monkeypatch):
+    story.start(gpu="0%", start=story.now - 7200, end=story.now - 3600)
+    story.start(gpu="0%", start=story.now + 60)  # by the scheduler's clock
+    monkeypatch.setattr(story, "listing", lambda now: [it.job for it in story.jobs.values()])
+    pages.run("5m")
+    assert "At its end: GPU idle for 30 min" in pages.words("/jobs/1")
+    assert "the job has only just started" in pages.words("/jobs/2")
+    assert [job["id"] for job in pages.get("/api/jobs").json()["jobs"]] == ["2"]
 
 
 def test_a_job_that_has_just_started_or_is_suspended_has_a_page(story, pages):
@@ -175,3 +196,32 @@ def test_a_store_that_is_down_is_named_and_nothing_looks_idle(story, pages):
     assert "The data cannot tell" in page
     assert "A metric store does not answer" in pages.words("/")
     assert "No node is silent" in pages.words("/nodes?only=silent")
+
+
+def test_a_job_that_only_accounting_knows_has_its_totals_and_no_verdict(story, pages):
+    step = sacct("7.batch", -3, -1, MaxRSS="2G", NTasks=1)
+    held = {"AllocTRES": "cpu=4,mem=8G,node=2,gres/gpu=3", "NodeList": "n[1-2]"}
+    load(story.site, sacct(7, -3, -1, **held), step, sacct(8, -3, -1, NodeList=""), header=True)
+    pages.run("5m")
+    page = pages.words("/jobs/7")
+    assert "Held 3 GPUs and 4 cores on 2 nodes Memory 8 GB Started Sun 3 Jan 21:00 UTC" in page
+    assert "Not measured for 3 Busy cores, on average 0.5 of 4 Peak memory 2 GB of 8 GB" in page
+    assert "No metric store has samples that name this job. Notices" in page
+    found, series = pages.metrics(7)
+    assert (found["job"]["cpus"], series, found["silent_nodes"]) == (4, {}, [])
+    assert "Held 4 cores Memory" in pages.words("/jobs/8")
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_job_outlasts_its_record_and_is_drawn_from_series_that_name_it(story, pages, named):
+    series = {"cpu.cores": {"job_tag": None}} if not named else {}
+    story.site.configure(
+        retention="1h", metrics=story.site.settings["metrics"] | {"series": series}
+    )
+    story.start(gpu="0%", cpu="3", end=story.now + 3600)
+    pages.run("4h")
+    page, (_, series) = pages.words("/jobs/1"), pages.metrics(1)
+    assert "Only a summary of this job is kept" in page
+    assert "Mailed ada@example.edu under idle" in page
+    assert series["gpu.util", "n1-0", None] == [0] * 60
+    assert series.get(("cpu.cores", "n1-0", None)) == ([3] * 60 if named else None)

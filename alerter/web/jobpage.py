@@ -6,6 +6,7 @@ from urllib.parse import quote
 from flask import Response
 
 from alerter.core.memory import Event
+from alerter.store import history
 from alerter.web import plot
 from alerter.web.series import PERIODS, Course, course_of
 from alerter.web.subject import find
@@ -29,7 +30,8 @@ def job_page(visit: Visit, name: str) -> dict[str, Any]:
         job, ended = subject.job, subject.position is None
         period = chosen(visit.query, "period", PERIODS, "job" if ended else "24h")
         verdicts, course = verdicts_of(subject, viewer), course_of(subject, PERIODS[period])
-        events = state.events(job.key)
+        summary = subject.summary
+        events = history.events_of(state, summary) if summary else state.events(job.key)
     rulings = [it for it in verdicts.rulings if viewer.admin or not it.rule.shadow]
     events = [it for it in events if viewer.admin or not _in_shadow(it, visit)]
     measures = [m for it in rulings if not it.rule.shadow for m in it.rule.when.measures()]
@@ -40,6 +42,7 @@ def job_page(visit: Visit, name: str) -> dict[str, Any]:
     return {
         "job": viewer.shown(job),
         "ended": ended,
+        "summary": summary,
         "elapsed": job.elapsed(subject.end),
         "rulings": rulings,
         "verdict": next((it.verdict for it in rulings if not it.rule.shadow), ""),

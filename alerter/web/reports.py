@@ -1,33 +1,34 @@
 """Use and waste of ended jobs, and the rules' effect, as `alerter report` has them."""
 
 import threading
-from functools import lru_cache
+import time
 from pathlib import Path
 from typing import Any
 
 from alerter.core.totals import Totals
-from alerter.core.units import DAY, MINUTE
+from alerter.core.units import DAY
 from alerter.history.effect import SOON
 from alerter.history.report import Report, report
 from alerter.store.state import State
 from alerter.web.access import NAMING
+from alerter.web.snapshot import Snapshot
 from alerter.web.table import chosen, page_of
 from alerter.web.visit import Visit
 
 _PERIODS = {"1d": DAY, "7d": 7 * DAY, "30d": 30 * DAY, "365d": 365 * DAY}
 _GROUPS = ("user", "account", "partition")
 _RESOURCES = ("gpu", "cpu", "mem")
-_FRESH = 10 * MINUTE  # a year's history takes seconds to add up, and the cycle waits to write
+_KEPT = 100  # times as long as it took to add up
+_kept: dict[tuple[Path, str, str], tuple[float, float, Report]] = {}
 _adding = threading.Lock()
 
 
 def report_page(visit: Visit) -> dict[str, Any]:
-    viewer, query, config = visit.viewer, visit.query, visit.snapshot.config
+    viewer, query = visit.viewer, visit.query
     groups = [it for it in _GROUPS if viewer.sees_names or it not in NAMING]
     groups = groups if viewer.admin else ["user"]
     period, by = chosen(query, "period", _PERIODS, "7d"), chosen(query, "by", groups, groups[0])
-    with _adding:
-        found = _report(config.state, config.cluster, period, by, visit.snapshot.at // _FRESH)
+    found = _report(visit.snapshot, period, by)
     total = found.total if viewer.admin else found.groups[by].get(viewer.name, Totals())
     held = [name for name in _RESOURCES if getattr(total, name).held]
     resource = chosen(query, "resource", _RESOURCES, next(iter(held), "cpu"))
@@ -47,7 +48,14 @@ def report_page(visit: Visit) -> dict[str, Any]:
     }
 
 
-@lru_cache(maxsize=len(_PERIODS) * len(_GROUPS))
-def _report(path: Path, cluster: str, period: str, by: str, turn: float) -> Report:
-    with State(path, cluster) as state:
-        return report([state], turn * _FRESH - _PERIODS[period], by=[by])
+def _report(snapshot: Snapshot, period: str, by: str) -> Report:
+    """Anew after each cycle, unless the history is so large that this would keep us busy."""
+    config = snapshot.config
+    with _adding:
+        at, kept_until, found = _kept.get(key := (config.state, period, by), (None, 0, None))
+        if not found or (at != snapshot.at and time.monotonic() > kept_until):
+            used = time.thread_time()
+            with State(config.state, config.cluster) as state:
+                found = report([state], snapshot.at - _PERIODS[period], by=[by])
+            _kept[key] = snapshot.at, time.monotonic() + _KEPT * (time.thread_time() - used), found
+    return found

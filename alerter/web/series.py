@@ -67,7 +67,7 @@ class Course:
 
 
 def course_of(subject: Subject, period: float) -> Course:
-    job, config, now = subject.job, subject.snapshot.config.without_rules(), subject.snapshot.at
+    job, config, now = subject.job, subject.sources, subject.snapshot.at
     interval = max((source.interval for source in config.metrics), default=60)
     lag = max((source.lag for source in config.metrics), default=0)
     end = min(math.ceil(subject.end / interval), math.floor((now - lag) / interval)) * interval
@@ -101,6 +101,8 @@ def course_of(subject: Subject, period: float) -> Course:
             course.failure = "; ".join(view.failures.values())
             break
     course.series = [each for name in CONTEXT for each in series.get(name, ())]
+    if subject.summary and all(math.isnan(each.peak) for each in course.series):
+        course.series = []  # no node was silent: the job is older than the store, or too short
     _explain_gaps(course, job, view, end - SILENCE * interval)
     return course
 

@@ -4,6 +4,8 @@ cache in place. It is taken after every cycle, so it holds arrays and references
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from alerter.config.site import Config
 from alerter.core.compare import fact_values
 from alerter.core.decide import Plan
@@ -26,6 +28,7 @@ class Snapshot:
     memory: Memory
     failures: dict[str, str]
     node_wide: bool  # some CPU or memory data says nothing of jobs that share a node
+    ended: list[Job]  # of the last listing
     # The running jobs. What follows is in their order.
     jobs: list[Job]
     slots: Ints
@@ -55,7 +58,8 @@ def take(cycle: Cycle) -> Snapshot:
     assert cycle.latest
     (view, plan, now), memory, caches = cycle.latest, cycle.memory, cycle.observer.caches
     roster = view.roster
-    slots = roster.running(now).nonzero()[0]
+    # As `alerter jobs` has it: also those from a scheduler whose clock is ahead of ours.
+    slots = (np.isfinite(roster.start) & (now < roster.end)).nonzero()[0]
     listed = slots.tolist()
     by_row = {name: latest(view, name) for name in GAUGES}
     facts = {name: fact_values(name, roster, now) for name in ("elapsed", "mem", "gpus")}
@@ -70,6 +74,7 @@ def take(cycle: Cycle) -> Snapshot:
         node_wide=any(
             feed.tie.per == "node" and feed.tie.job is None for c in caches for feed in c.feeds
         ),
+        ended=cycle.ended,
         jobs=[roster[slot] for slot in listed],
         slots=slots,
         rows={per: [roster.rows_of(slot, per) for slot in listed] for per in roster.rows},

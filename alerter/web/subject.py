@@ -3,17 +3,21 @@
 import math
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
 from werkzeug.exceptions import NotFound
 
 from alerter.config.site import Config
-from alerter.core.job import Job
+from alerter.core.job import Gpu, Job, Node
+from alerter.core.summary import Summary
 from alerter.metrics.polled import Polled
 from alerter.observer import Observer
+from alerter.store import history
 from alerter.store.state import State
 from alerter.web.access import Viewer
 from alerter.web.snapshot import Snapshot
 
 MOST_SAMPLES = 1_000_000  # of one metric, for one page
+_SEARCHED = 10  # pieces of the history, all of which are read for an id that never ran
 
 
 @dataclass
@@ -22,6 +26,7 @@ class Subject:
     state: State
     job: Job
     position: int | None  # among the running jobs
+    summary: Summary | None = None  # where only the history knows the job
     _searched_from: float = math.inf
     _found: list[Job] = field(default_factory=list)
 
@@ -35,12 +40,29 @@ class Subject:
         interval = min((it.interval for it in self.snapshot.config.metrics), default=60)
         return MOST_SAMPLES // max(len(self.job.nodes), self.job.gpus, 1) * interval
 
+    @property
+    def sources(self) -> Config:
+        """The history tells neither a job's GPUs nor its neighbours, so for a job that is only
+        there, no series is its own but one that names it."""
+        config = self.snapshot.config.without_rules()
+        if not self.summary:
+            return config
+        metrics = []
+        for source in config.metrics if self.summary.hosts else ():
+            series = {name: [it for it in own if it.job_tag] for name, own in source.series.items()}
+            if series := {name: own for name, own in series.items() if own}:
+                metrics.append(source.model_copy(update={"series": series}))
+        return config.model_copy(update={"metrics": metrics})
+
     def neighbours(self, since: float) -> list[Job]:
         """Those since then, which are needed to tell whose the data is. Finding them reads every
         run of the time, so a page does it once."""
-        if since < self._searched_from:
-            runs = self.state.runs_on([node.name for node in self.job.nodes], since, self.end)
-            self._found = [each[-1][1] for key, each in runs.items() if key != self.job.key]
+        if since < self._searched_from and not self.summary:
+            hosts = {node.name for node in self.job.nodes}
+            listed = (it for it in self.snapshot.ended if any(n.name in hosts for n in it.nodes))
+            runs = self.state.runs_on(list(hosts), since, self.end)
+            found = {it.key: it for it in listed} | {key: it[-1][1] for key, it in runs.items()}
+            self._found = [job for key, job in found.items() if key != self.job.key]
             self._searched_from = since
         return [job for job in self._found if (job.end or math.inf) > since]
 
@@ -59,8 +81,31 @@ def find(snapshot: Snapshot, state: State, viewer: Viewer, name: str) -> Subject
     position = snapshot.positions.get(name)
     if position is not None and viewer.may_see(snapshot.jobs[position]):
         return Subject(snapshot, state, snapshot.jobs[position], position)
-    seen = (versions[-1][1] for versions in state.runs_named(name).values())
+    seen = [versions[-1][1] for versions in state.runs_named(name).values()]
+    seen += [job for job in snapshot.ended if name in (job.id, job.label)]
     if jobs := [job for job in seen if viewer.may_see(job) and job.end is not None]:
         return Subject(snapshot, state, max(jobs, key=lambda job: job.start), None)
+    summary = history.named(state, name, snapshot.at, _SEARCHED)
+    if summary and viewer.may_see(job := _evenly(summary)):
+        return Subject(snapshot, state, job, None, summary)
     yours = "" if viewer.admin else " of yours"
     raise NotFound(f'No job "{name[:40]}"{yours} has been seen to run.')
+
+
+def _evenly(summary: Summary) -> Job:
+    """The history has a job's totals, of which each node is given an even part."""
+    job = summary.job()
+    count, gpu = len(job.nodes), Gpu(None, summary.gpu_model)
+    nodes = (
+        Node(
+            node.name,
+            len(range(place, summary.cpus, count)),
+            summary.cores / count,
+            summary.mem / count,
+            (gpu,) * len(range(place, summary.gpus, count)),
+            guessed=count > 1,
+        )
+        for place, node in enumerate(job.nodes)
+    )
+    paused = round(summary.end - summary.start - summary.seconds)
+    return replace(job, nodes=tuple(nodes), time_limit=summary.time_limit or None, paused=paused)

@@ -42,6 +42,8 @@ class Verdicts:
 
 
 def verdicts_of(subject: Subject, viewer: Viewer) -> Verdicts:
+    if subject.summary:  # too little is known of it to judge it
+        return Verdicts([], None)
     snapshot, job = subject.snapshot, subject.job
     config, at = snapshot.config, snapshot.at if subject.position is not None else subject.end - 1
     rulings = _of_the_cycle(subject, viewer)

@@ -117,7 +117,9 @@ def test_a_span_that_is_fetched_in_pieces_is_the_same(story, pages, monkeypatch)
 def test_a_job_too_large_to_fetch_is_cut_short_and_says_so(story, pages, monkeypatch):
     monkeypatch.setattr("alerter.web.subject.MOST_SAMPLES", 40)
     story.start(gpu=["0%", "0%"])
+    story.start(gpu=["0%", "0%"], end=story.now + 3000)
     pages.run("1h")
+    assert "said at its end The job is too large" in pages.words("/jobs/2")
     page = pages.words("/jobs/1")
     assert "drawn for 20 min at most" in page
     assert "Low use The rule's condition holds, on enough data. The job is too large" in page

@@ -46,6 +46,7 @@ def job_page(visit: Visit, name: str) -> dict[str, Any]:
         "elapsed": job.elapsed(subject.end),
         "rulings": rulings,
         "verdict": next((it.verdict for it in rulings if not it.rule.shadow), ""),
+        "otherwise": verdicts.otherwise,
         "advice": verdicts.advice,
         "failure": failure and viewer.of_failure(failure, "The metric store"),
         "period": period,

@@ -39,6 +39,7 @@ class Verdicts:
     rulings: list[Ruling]
     advice: Entry | None  # where a rule finds the job low: as a mail would put it
     failure: str = ""
+    otherwise: str = "No rule applies to this job."  # said where there is no ruling
 
 
 def verdicts_of(subject: Subject, viewer: Viewer) -> Verdicts:
@@ -50,9 +51,10 @@ def verdicts_of(subject: Subject, viewer: Viewer) -> Verdicts:
     windows = [measure.window for measure in config.policy.measures()]
     reach = max((at - job.start if each == WHOLE_JOB else each for each in windows), default=0)
     if min(reach, at - job.start) > subject.affordable:
+        note = 'The job is too large for figures here: "alerter explain" has them.'
         for ruling in rulings.values():
-            ruling.note = 'The job is too large for figures here: "alerter explain" has them.'
-        return Verdicts(_ordered(rulings), None)
+            ruling.note = note
+        return Verdicts(_ordered(rulings), None, otherwise=note)
 
     others = subject.neighbours(max(at - reach - HOUR, job.start))
     error = snapshot.failures.get("jobs", "") if subject.position is not None else ""

@@ -101,7 +101,7 @@ class Daemon:
     def _abandon(self, *_: object) -> None:
         if not self.runner.cycle.dispatch.in_flight:
             raise _Abandoned
-        signal.alarm(1)  # to break off a mail could mean sending it twice
+        signal.alarm(1)  # a mail could go twice, or a cancel be stored and not asked for
 
     def _schedule(self) -> None:
         self._ticked = time.monotonic()

@@ -4,7 +4,9 @@ import logging
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from alerter.config.site import Config
@@ -44,21 +46,15 @@ class Dispatch:
         self.source, self.clock, self.composer = source, clock, Composer(config)
         if config.templates:
             self.composer.templates.compile_all()  # now, before anybody can edit them
-        self.in_flight = False  # a mail is with the relay, and its outcome is not stored yet
+        self.in_flight = False  # a mail is with the relay, or a cancel with the scheduler
         self._undelivered: str = state.note("undelivered") or ""
 
     def carry_out(
         self, plan: Plan, snoozes: list[Snooze], hurry: Callable[[], bool]
     ) -> dict[str, str]:
         """Returns what failed. `snoozes` are those that the plan knew of."""
-        try:
-            self._commit(plan.changes)
-        except Failure:
-            # Never asked for, so a job that ends meanwhile must not be called cancelled.
-            withdrawn = Changes(cancels={order.notice.job.key: None for order in plan.cancel})
-            self.memory.apply(withdrawn)
-            self.state.remember(withdrawn)
-            raise
+        unasked = dict.fromkeys(order.notice.job.key for order in plan.cancel)  # `_ask` stores them
+        self._commit(replace(plan.changes, cancels=plan.changes.cancels | unasked))
         failures: dict[str, str] = {}
         words = self._cancel(plan.cancel, snoozes, failures)
         return failures | self._deliver(plan.send + words, hurry)
@@ -98,20 +94,42 @@ class Dispatch:
         return [mail for mail in changes.outbox.values() if mail]
 
     def _ask(self, order: Cancel, snoozes: list[Snooze], errors: dict[str, str]) -> bool:
-        job, asked = order.notice.job, False
+        job = order.notice.job
         try:
             objection = cancel.objection(job, self._running().get(job.key))
-            if self.state.snoozes(self.clock()) != snoozes:
-                objection = "an admin has just changed the snoozes"
-            if objection:
-                log.info("job %s is not cancelled: %s", job.label, objection)
-                self._commit(Changes(cancels={job.key: None}))
-                return False
-            asked = True
-            self.source.cancel(job)
         except Failure as failure:
             errors[job.key] = str(failure)
-        return asked
+            return False
+        if self.state.snoozes(self.clock()) != snoozes:
+            objection = "an admin has just changed the snoozes"
+        if objection:
+            log.info("job %s is not cancelled: %s", job.label, objection)
+            return False
+        with self._flight():
+            self._store(order)
+            try:
+                self.source.cancel(job)
+            except Failure as failure:
+                errors[job.key] = str(failure)
+        return True
+
+    def _store(self, order: Cancel) -> None:
+        """At the last moment: once it is stored, the job's end is told as our doing."""
+        try:
+            self._commit(Changes(cancels={order.notice.job.key: order}))
+        except Failure:
+            withdrawn = Changes(cancels={order.notice.job.key: None})
+            self.memory.apply(withdrawn)
+            self.state.remember(withdrawn)
+            raise
+
+    @contextmanager
+    def _flight(self) -> Iterator[None]:
+        self.in_flight = True
+        try:
+            yield
+        finally:
+            self.in_flight = False
 
     def _running(self) -> dict[str, Job]:
         return {job.key: job for job in self.source.listing(self.clock()) if job.end is None}
@@ -136,11 +154,8 @@ class Dispatch:
         queue = deque(mail.id for mail in ordered)
         problem, deferrals = "", 0
         while queue and not courier.failure and deferrals < _DEFERRALS_IN_A_ROW and not hurry():
-            self.in_flight = True
-            try:
+            with self._flight():
                 receipt, sequels = self._try(courier, self.memory.outbox[queue.popleft()])
-            finally:
-                self.in_flight = False
             queue += [key for key in sequels if key not in queue]
             deferrals = deferrals + 1 if receipt.deferred and not receipt.accepted else 0
             problem = next(iter(receipt.deferred.values()), problem)

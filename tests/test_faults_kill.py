@@ -110,3 +110,23 @@ def test_a_cancel_that_was_stored_and_never_asked_for_is_not_announced(rig, monk
     assert rig.site.run("run", "--once").status == 0
     assert rig.mailed == ["carl", "ops"]
     assert rig.relay.mails[1]["Subject"].endswith("job 1 could not be cancelled")
+
+
+def test_a_job_that_ends_by_itself_after_a_kill_before_its_cancel_is_not_called_cancelled(rig):
+    die = "import os, alerter.core.cancel as c; c.objection = lambda *_: os.kill(os.getpid(), 9)"
+    rig.job("carl")
+    rig.start(prelude=die)
+    assert rig.exit_status() == -signal.SIGKILL
+    rig.records.clear()
+    rig.list()
+    assert rig.site.run("run", "--once").status == 0
+    assert (rig.mailed, rig.cancelled) == (["carl"], [])
+
+
+def test_sigterm_lets_a_cancel_that_is_stored_be_asked_for(rig):
+    rig.program("scancel", f"kill $PPID; sleep 1.5; {SCANCEL}")
+    rig.job("carl")
+    rig.start(prelude="import alerter.daemon as d; d._GRACE = 1")
+    assert (rig.exit_status(), rig.cancelled) == (0, [1])
+    assert rig.site.run("run", "--once").status == 0
+    assert rig.mailed == ["carl", "carl"]

@@ -11,7 +11,7 @@ from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.summary import summarise
 from alerter.core.tally import count_jobs
-from alerter.core.units import DAY, MINUTE
+from alerter.core.units import DAY, HOUR, MINUTE
 from alerter.core.view import View
 from alerter.dispatch import Dispatch
 from alerter.history.feed import Feed
@@ -51,10 +51,7 @@ class Cycle:
         plan = decide(self.policy, view, self.memory, now, self._ledger(now))
         self.latest = view, plan, now
         if "swept" in plan.changes.marks:
-            # Long jobs still join the last days. A large backlog is spread over several sweeps.
-            sums.roll_up(self.state, before=now - 7 * DAY, most=30)
-            self.state.forget(now - self.config.retention)
-            history.forget(self.state, now - self.config.history.retention)
+            self._sweep(now)
         failures = view.failures | self.dispatch.carry_out(plan, [*self.observer.snoozes], hurry)
         self._wind_up(view, plan, failures, now)
         return failures
@@ -84,6 +81,17 @@ class Cycle:
         if due > self.feed.tried:
             self.feed.wait(_PATIENCE)
         return digest.Ledger(partial(history.ended, self.state), self.feed.tried)
+
+    def _sweep(self, now: float) -> None:
+        # Records age at most twice as fast as sweeps come, or a clock that is years ahead would
+        # delete them all. Nor is a clock that is years behind followed, and then caught up with.
+        aged = self.state.note("aged") or now
+        now = min(now, aged + 2 * (HOUR + self.config.every))
+        self.state.take_note("aged", max(aged, now))
+        # Long jobs still join the last days. A large backlog is spread over several sweeps.
+        sums.roll_up(self.state, before=now - 7 * DAY, most=30)
+        self.state.forget(now - self.config.retention)
+        history.forget(self.state, now - self.config.history.retention)
 
     def _wind_up(self, view: View, plan: Plan, failures: dict[str, str], now: float) -> None:
         status = {

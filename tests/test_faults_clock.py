@@ -4,6 +4,9 @@ import time
 
 import pytest
 
+from alerter.core import clockstep
+from alerter.core.memory import Memory, Trip
+
 HOUR = 3600
 # libfaketime would do, but it breaks time.sleep unless it may step the monotonic clock too.
 CLOCK = """
@@ -77,3 +80,22 @@ def test_a_clock_that_was_years_ahead_leaves_no_silence(rig, step):
     rig.mails("ada")
     # It looks the same as a host that was down for long, which voids a warning.
     assert (rig.mailed, rig.cancelled) == (["ada", "carl", "carl"], [])
+
+
+def test_a_clock_that_stays_years_ahead_does_not_empty_the_history(story):
+    story.site.rule("max(gpu.util) < 1% over 30m")
+    story.start(gpu="50%", end=story.now + HOUR)
+    story.run("90m")
+    right = story.now
+    story.now += 10 * 365 * 24 * HOUR
+    story.run("3h")
+    (user,) = story.site.run(
+        "report", "--since", right - 9 * HOUR, "--until", right, "--json"
+    ).json["users"]
+    assert user["gpu_hours"] == 1
+
+
+def test_a_breaker_that_tripped_while_the_clock_was_ahead_can_be_released():
+    memory = Memory(trips={"breaker": Trip(9000, "", []), "after": Trip(800, "", [], over=9000)})
+    trips = clockstep.absorb(memory, 0, now=1000).trips
+    assert [(trip.at, trip.over) for trip in trips.values()] == [(1000, None), (800, 1000)]

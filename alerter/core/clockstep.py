@@ -29,6 +29,9 @@ def absorb(memory: Memory, skipped: float, now: float) -> Changes:
         )
     for key, cancel in memory.cancels.items():
         changes.cancels[key] = replace(cancel, at=moved(cancel.at))
+    for key, trip in memory.trips.items():
+        over = trip.over and min(trip.over, now)
+        changes.trips[key] = replace(trip, at=min(trip.at, now), over=over)
     for key, seen in memory.snoozed.items():
         changes.snoozed[key] = moved(seen)
     for key, at in memory.marks.items():

@@ -157,3 +157,16 @@ def test_run_once_says_that_the_relay_is_down_and_the_next_run_sends(rig):
     rig.to_relay.mend()
     assert [rig.site.run("run", "--once").status for _ in range(2)] == [0, 0]
     assert rig.mailed == ["ada"]
+
+
+def test_a_refused_data_command_holds_up_no_other_mail(rig):
+    def once(piece):
+        if piece.lower() == b"data\r\n":
+            rig.to_relay.mend()
+            piece = b"what\r\n"  # refused, and the transaction stays open, as with Postfix
+        yield piece
+
+    rig.to_relay.upward = once
+    rig.job("ada")
+    rig.job("bob")
+    assert (rig.site.run("run", "--once").status, rig.mailed) == (0, ["bob"])

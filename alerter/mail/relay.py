@@ -85,6 +85,7 @@ class Relay:
             # After a 421 the list is incomplete, and nobody has got the mail.
             return dict.fromkeys(to, (421, b"the relay hung up")) | error.recipients
         except smtplib.SMTPDataError as error:
+            self.close()  # if DATA itself was refused, the relay would call the next mail nested
             return dict.fromkeys(to, (error.smtp_code, _words(error.smtp_error).encode()))
 
     def connect(self) -> smtplib.SMTP:

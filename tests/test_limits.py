@@ -43,12 +43,25 @@ def test_past_the_limit_on(site, name):
     assert (result.status, line.startswith(f"{site.path}:"), words in line) == (2, True, True)
 
 
-def test_parsing_stops_at_the_value_that_is_one_too_many(site, monkeypatch):
-    monkeypatch.setattr("alerter.config.document.MOST_VALUES", 100)
-    site.path.write_text("- x\n" * 200 + "]")
-    assert (
-        site.run("check").err == f"{site.path}:100:3: not valid YAML: it holds over 100 values.\n"
-    )
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("- x\n" * 60_000, "50001:1"),
+        ("k: x\n" * 30_000, "25001:1"),
+        ("[" + "x," * 60_000, "1:100001"),
+    ],
+    ids=["items", "keys", "commas"],
+)
+def test_too_many_values_are_refused_without_parsing_them(site, text, place):
+    site.path.write_text(text)
+    (line,) = site.run("check").err.splitlines()
+    assert line.startswith(f"{site.path}:{place}: ")
+    assert line.endswith("it holds over 50,000 values")
+
+
+def test_a_flood_of_errors_is_cut_short(site):
+    site.path.write_text(HEAD + "".join(f"k{n}: 1\n" for n in range(600)))
+    assert len(site.run("check").err.splitlines()) == 500
 
 
 def test_a_large_sites_file_is_within_them(site):

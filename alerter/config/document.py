@@ -4,13 +4,14 @@ Scalars stay text and each field reads its own, so YAML never turns `1:30:00`, `
 named `007` into something else.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import Composer, ComposerError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
@@ -21,6 +22,8 @@ from alerter.core.text import plain
 MOST_BYTES = 512 * 1024
 MOST_VALUES = 50_000
 MOST_DEPTH = 20
+# A bracket, a comma, a dash or a colon, or the key with which an item of a block begins.
+_LEAD_IN = re.compile(rb"[\[{,]|[-:](?=\s)|(?<![,\[{]\n)^ *[^-\s#\[\]{}]", re.MULTILINE)
 _HINTS = {
     "alias": 'Put a pattern that starts with * in quotes, like "*jupyter*".',
     "alphabetic or numeric": 'Put a pattern that starts with * in quotes, like "*".',
@@ -60,23 +63,21 @@ def read_bytes(path: Path, most: int) -> bytes:
     return content
 
 
-def undecodable(path: Path, content: bytes, position: int) -> Invalid:
+def _at_byte(path: Path, content: bytes, position: int, message: str) -> Problem:
     before = content[:position].split(b"\n")
+    return Problem(path, len(before), len(before[-1]) + 1, message)
+
+
+def undecodable(path: Path, content: bytes, position: int) -> Invalid:
     message = "this is not UTF-8 text: save the file as UTF-8"
-    return Invalid([Problem(path, len(before), len(before[-1]) + 1, message)])
+    return Invalid([_at_byte(path, content, position, message)])
 
 
-class _Counting(Composer):
-    """Stops at the limit, since to parse a file far past it takes long."""
-
-    values = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self.values += 1
-        if self.values > MOST_VALUES:
-            problem = f"it holds over {MOST_VALUES:,} values"
-            raise ComposerError(None, None, problem, self.parser.peek_event().start_mark)
-        return super().compose_node(parent, index)
+def _weigh(path: Path, content: bytes) -> None:
+    """Counts values by what leads them in, since to parse that many takes seconds."""
+    if extra := next(islice(_LEAD_IN.finditer(content), MOST_VALUES, None), None):
+        message = f"too long or too deeply nested: it holds over {MOST_VALUES:,} values"
+        raise Invalid([_at_byte(path, content, extra.start(), message)])
 
 
 class Document:
@@ -112,8 +113,9 @@ class Document:
         return Problem(self.path, mark.line + 1, mark.column + 1 + offset, message)
 
     def _compose(self, content: bytes) -> Node | None:
+        _weigh(self.path, content)
         yaml = YAML(typ="safe", pure=True)
-        yaml.Composer, yaml.max_depth = _Counting, MOST_DEPTH
+        yaml.max_depth = MOST_DEPTH
         try:
             root: Node | None = yaml.compose(content)
         except ReaderError as error:

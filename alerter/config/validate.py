@@ -11,6 +11,7 @@ from alerter.config.fields import Context, Section
 from alerter.core.errors import likely
 
 S = TypeVar("S", bound=Section)
+_MOST_ERRORS = 500  # to word many thousands would take minutes
 
 
 def validate(schema: type[S], document: Document, context: Context) -> S:
@@ -18,7 +19,7 @@ def validate(schema: type[S], document: Document, context: Context) -> S:
     try:
         section = schema.model_validate(document.data or {}, context=context)
     except ValidationError as failure:
-        problems += _problems(schema, document, failure.errors())
+        problems += _problems(schema, document, failure.errors()[:_MOST_ERRORS])
     if problems:
         raise Invalid(problems)
     return section

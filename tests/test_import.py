@@ -103,6 +103,16 @@ def test_a_request_with_colons_and_a_sites_own_name_for_gpus_are_read(site):
     assert explained(site, 1)["job"]["time_limit"] == 7200
 
 
+@pytest.mark.parametrize(
+    ("per_job", "asked", "held"),
+    [("GPU", "gpu=2", (2, 8)), (["h_vmem"], "gpu=2", (8, 2)), ([], "gpu=0.25", (1, 8))],
+)
+def test_a_request_counts_for_each_slot_or_once(site, per_job, asked, held):
+    site.configure(history={"per_job": per_job})
+    load(site, grid_engine(1, asked=f"-l {asked},h_vmem=2G"))
+    assert (total(site)["gpu_hours"], total(site)["mem_gb_hours"]) == held
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_parallel_jobs_parts_add_their_use_once_and_no_allocation(site, order):
     lines = [grid_engine(1, subtask="1.n2"), grid_engine(1, subtask="1.n3"), grid_engine(1)]

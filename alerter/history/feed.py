@@ -72,7 +72,7 @@ class Feed:
         section = self.config.history
         try:
             if self._file:
-                follow(self._file, self.config.jobs, state)
+                follow(self._file, self.config, state)
             if self._sacct:
                 poll(self.config, state, self.threads, now)
         except Failure as failure:

@@ -41,7 +41,7 @@ def reader_for(
             names.append("")  # from sacct -p
         return sacct.SacctReader(names, zone, threads), 0
     if not records or any(map(_is_grid_engines, records)):
-        return gridengine.GridEngineReader(config.jobs), 0
+        return gridengine.GridEngineReader(config), 0
     if any("\0" in line for line in head):
         raise ValueError("this is not UTF-8 text, or it is packed by another program than gzip")
     if any("|" in line for line in records):

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from alerter.config.jobs import JobsSection
+from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.history.files import opened
 from alerter.history.gridengine import GridEngineReader
@@ -37,7 +37,7 @@ class _Position(Struct):
     written: int = 0  # in ns: older rotated files have been read
 
 
-def follow(path: Path, section: JobsSection, state: State) -> None:
+def follow(path: Path, config: Config, state: State) -> None:
     stored = state.note(_NOTE)
     old = msgspec.convert(stored or {}, _Position)
     try:
@@ -51,10 +51,10 @@ def follow(path: Path, section: JobsSection, state: State) -> None:
             if others[other] > old.written or (moved and others[other] == old.written):
                 with opened(other) as (_, content):
                     start = msgspec.structs.replace(old) if _seek(content, old) else _Position()
-                    _read(other, content, start, section, state, keep=False)
+                    _read(other, content, start, config, state, keep=False)
         position = _Position() if moved else old
         position.written = max([written, *others.values()])
-        _read(path, current, position, section, state, keep=True)
+        _read(path, current, position, config, state, keep=True)
 
 
 def _siblings(path: Path) -> Iterator[Path]:
@@ -78,7 +78,7 @@ def _read(
     path: Path,
     content: io.BufferedReader | gzip.GzipFile,
     position: _Position,
-    section: JobsSection,
+    config: Config,
     state: State,
     keep: bool,
 ) -> None:
@@ -103,7 +103,7 @@ def _read(
             state.take_note(_NOTE, position)
             state.commit()
 
-    intake = Intake(state, GridEngineReader(section), complain, position.lines)
+    intake = Intake(state, GridEngineReader(config), complain, position.lines)
     intake.take(lines(), stored)
 
 

@@ -1,12 +1,12 @@
 """Grid Engine's accounting file: colon-separated lines, or the JSON lines of version 9."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import msgspec
 from msgspec import Struct, field
 
-from alerter.config.jobs import JobsSection
+from alerter.config.site import Config
 from alerter.core.summary import Summary
 from alerter.history.reader import EARLIEST, LATEST, Reader, misread
 from alerter.store.history import Subtask
@@ -21,7 +21,7 @@ _NUMBERS = {
     36: "cpu",
     42: "maxvmem",
 }
-_MEMORY = ("h_vmem", "h_rss", "m_mem_free", "mem_free", "s_vmem", "virtual_free")  # for each slot
+_MEMORY = ("h_vmem", "h_rss", "m_mem_free", "mem_free", "s_vmem", "virtual_free")
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]*)?)([kmgt]?)", re.IGNORECASE)
 _DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 
@@ -60,11 +60,11 @@ _decode = msgspec.json.Decoder(_Record).decode
 
 
 class GridEngineReader(Reader):
-    def __init__(self, section: JobsSection) -> None:
+    def __init__(self, config: Config) -> None:
         super().__init__()
-        self._threads = section.threads_per_core
-        gpu = section.gpu_resource
-        self._request = lru_cache(4096)(lambda category: _request(category, gpu))
+        self._threads = config.jobs.threads_per_core
+        per_job = {name.lower() for name in config.history.per_job}
+        self._request = lru_cache(4096)(partial(_request, config.jobs.gpu_resource, per_job))
 
     def read(self, line: str) -> None:
         if (line := line.strip())[:1] == "{":
@@ -122,12 +122,12 @@ class GridEngineReader(Reader):
         if subtask != "NONE" and subtask.upper() not in ("NONE", ""):
             self.subtasks.append(Subtask(job_id, start, subtask, cpu, peak))
             return
-        gpus, mem, limit = self._request(category)
+        gpus, mem, limit = self._request(category, slots)
         seconds = end - start
         self.jobs.append(
             Summary(
                 job_id, start, end, owner, account if project == "NONE" else project, queue,
-                seconds, slots, slots / self._threads, mem * slots, gpus * slots,
+                seconds, slots, slots / self._threads, mem, gpus,
                 cpu, seconds if cpu else 0, peak, seconds if peak else 0,
                 time_limit=limit, name=name, group=group, hosts=host, failed=int(failed),
             )
@@ -153,15 +153,18 @@ def _culprit(parts: list[str]) -> ValueError:
     raise AssertionError
 
 
-def _request(category: str, gpu: str) -> tuple[int, float, float]:
-    """GPUs and bytes for each slot, and the time limit, from `-l gpu=1,h_rt=600 -pe smp 2`."""
+def _request(gpu: str, per_job: set[str], category: str, slots: int) -> tuple[int, float, float]:
+    """GPUs, bytes and the time limit, from `-l gpu=1,h_rt=600 -pe smp 2`."""
     asked: dict[str, str] = {}
     for wishes in re.findall(r"(?:^| )-l (\S+)", category.partition("-soft")[0]):
         asked |= {
             name.lower(): value for name, _, value in (w.partition("=") for w in wishes.split(","))
         }
-    gpus = min(int(_amount(asked.get(gpu.lower(), ""))), 1024)
-    mem = max(_amount(asked.get(name, "")) for name in _MEMORY)
+
+    def held(name: str) -> float:
+        return _amount(asked.get(name, "")) * (1 if name in per_job else slots)
+
+    gpus, mem = min(round(held(gpu.lower())), 1024 * slots), max(map(held, _MEMORY))
     limit = 0.0
     for part in (asked.get("h_rt") or asked.get("s_rt", "")).split(":")[:3]:
         limit = 60 * limit + _amount(part)

@@ -80,7 +80,8 @@ class Cycle:
         self.feed.turn(now, due)
         if due > self.feed.tried:
             self.feed.wait(_PATIENCE)
-        return digest.Ledger(partial(history.ended, self.state), self.feed.tried)
+        ended, snoozes = partial(history.ended, self.state), partial(history.snoozes, self.state)
+        return digest.Ledger(ended, self.feed.tried, snoozes)
 
     def _sweep(self, now: float) -> None:
         # Records age at most twice as fast as sweeps come, or a clock that is years ahead would

@@ -139,10 +139,6 @@ class Observer:
     def view(self, state: State | None, now: float, listing_error: str = "") -> View:
         snoozes = state.snoozes(now) if state else []
         # The roster remembers whom a selector fits, so each snooze keeps its own.
-        self.snoozes = {each: self.snoozes.get(each) or _selector(each) for each in snoozes}
+        self.snoozes = {each: self.snoozes.get(each) or each.selector() for each in snoozes}
         released = (state.note("released") if state else 0) or 0
         return View(self.roster, self.caches, [*self.snoozes.values()], listing_error, released)
-
-
-def _selector(snooze: Snooze) -> Selector:
-    return Selector({snooze.key: [snooze.value]}, until=snooze.until, reason=snooze.reason)

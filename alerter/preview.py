@@ -34,9 +34,9 @@ def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
         observer.measure(at, restore=at == now)
         view, memory = observer.view(state, at, past.error), state.memory()
         policy, ended = config.policy, partial(history.ended, state)
-        plan = decide(policy, view, memory, at, digest.Ledger(ended))
+        ledger = digest.Ledger(ended, snoozes=partial(history.snoozes, state))
+        plan = decide(policy, view, memory, at, ledger)
         outlook = [
-            digest.edition(each, policy, view.snoozes, memory, ended, at)
-            for each in policy.digests.values()
+            digest.edition(each, policy, memory, ledger, at) for each in policy.digests.values()
         ]
     return Preview(at, view, memory, plan, outlook)

@@ -5,6 +5,7 @@ import gzip
 import json
 
 import pytest
+from freezegun import freeze_time
 
 from tests.support.accounting import epoch, load, sacct
 from tests.support.servers import ROOT
@@ -172,6 +173,50 @@ def test_exceptions_and_snoozes_hold_for_digests_too(story):
     monday(story)
     assert story.relay.recipients == ["chen@example.edu"]
     assert "held 8 CPU-hours" in story.relay.mails[0].words
+
+
+def test_an_admins_snooze_that_has_lapsed_still_covers_its_time(story):
+    digest(story)
+    ran(story, sacct(1, 0, 5), sacct(2, 0, 5, User="ben"))
+    with freeze_time("2027-01-04 00:00"):
+        for user, length in ("ada", "2h"), ("ben", "6h"):
+            story.site.run("snooze", "--user", user, "--for", length, "--reason", "x")
+    (previewed,) = story.site.dry_run(epoch(7))["digests"]["waste"]["mails"]
+    monday(story)
+    (mail,) = story.relay.mails
+    assert "held 12 CPU-hours" in mail.words
+    assert previewed["to"] == story.relay.recipients == ["ada@example.edu"]
+
+
+def test_an_owners_snooze_is_taken_off_days_later(story):
+    story.site.rule("max(gpu.util) < 1% over 9h", snooze="3h")
+    digest(story, "idle_gpu_hours >= 1", at="thu 09:00")
+    story.start(gpu="0%", comment="alerter:snooze=3h", end=epoch(5))
+    story.run("6h")
+    story.now = epoch(80)
+    story.restart()
+    story.run("2h")
+    assert "held 2 GPU-hours, of which 2 went unused" in story.relay.mails[0].words
+
+
+def test_an_outage_that_tripped_the_breaker_is_nobodys_waste(story):
+    story.site.rule("max(gpu.util) < 1% over 1h")
+    digest(story, "gpu.util < 70%", at="thu 09:00")
+    for number in range(12):
+        story.start(gpu="90% for 2h, 0% for 3h, 90%", user=f"user{number}", end=epoch(7))
+    story.start(gpu="10%", user="ben", end=epoch(7))
+    story.run("8h")
+    story.now = epoch(80)
+    story.restart()
+    story.run("2h")
+    assert story.relay.recipients == ["ops@example.edu", "ben@example.edu"]
+
+
+def test_exempt_time_does_not_make_a_time_limit_look_excessive(story):
+    ran(story, sacct(1, 0, 5, Timelimit="10:00:00"))
+    digest(story, "time.util < 40%", **{"except": {"user": "ada", "first": "4h"}})
+    (found,) = story.site.dry_run(epoch(6))["digests"]["waste"]["users"]
+    assert found["reason"] == "time.util < 40%: is 50%"
 
 
 def test_a_site_in_shadow_gets_no_digest(story):

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from alerter.core import cancel, digest, evidence, outbox, units
+from alerter.core.digestscope import OUTAGE
 from alerter.core.judge import Judge, Judgement
 from alerter.core.ladder import Ladder, told
 from alerter.core.memory import Cancel, Changes, Event, Mail, Memory, Notice, Track
@@ -18,6 +19,7 @@ from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG
 from alerter.core.view import View
 
 _LONGEST_BLIND = 3 * HOUR  # beyond a rule's window; long enough for `run --once` from cron
+_LONG_RUN = 30 * DAY
 _TRIPPED = "the breaker holds all notices"
 _AFTERMATH = "its window still holds the outage that tripped the breaker"
 
@@ -283,11 +285,15 @@ class _Decision:
         for key, track in self.memory.tracks.items():
             if track.closed is not None and track.job not in slots and now - track.closed > DAY:
                 self.changes.tracks[key] = None
+        # A digest looks back on snoozes and outages, to the start of a long job.
+        kept = max((it.over + _LONG_RUN for it in self.policy.digests.values()), default=DAY)
         for key, seen in self.memory.snoozed.items():
-            if key not in slots and now - seen > DAY:
+            if key not in slots and now - seen > kept:
                 self.changes.snoozed[key] = None
         for key, at in marks.items():
             if key.startswith("owner ") and now - at > max(self.policy.at_most_every, DAY):
+                self.changes.marks[key] = None
+            if key.startswith(OUTAGE) and now - at > kept:
                 self.changes.marks[key] = None
 
     def _log(self, job: str, rule: str, what: str, step: int = 0, detail: str = "") -> None:

@@ -10,7 +10,7 @@ from msgspec import to_builtins
 from alerter.core import digestfacts
 from alerter.core.digestfacts import LOW, OK, Sums
 from alerter.core.digestletter import Letter, Worst
-from alerter.core.digestscope import selected
+from alerter.core.digestscope import Excuses, selected
 from alerter.core.memory import Changes, Mail, Memory
 from alerter.core.outbox import new_mail
 from alerter.core.policy import SPONSOR, Digest, Policy
@@ -27,6 +27,8 @@ class Ledger:
 
     ended: Ended
     asked: float = math.inf  # when accounting was last asked
+    # The admins' snoozes that can cover a job which ended after some time, lapsed ones too.
+    snoozes: Callable[[float], Sequence[Selector]] = lambda since: ()
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def issue(
         until = digest.latest(now, policy.calendar.zone)
         if memory.marks.get(_mark(digest), now) < until <= final:
             changes.marks[_mark(digest)] = until
-            editions.append(edition(digest, policy, view.snoozes, memory, ledger.ended, until))
+            editions.append(edition(digest, policy, memory, ledger, until))
             _remember(editions[-1], memory, changes)
     live = (each for each in editions if not each.digest.shadow)
     changes.outbox.update((mail.id, mail) for mail in mails(live, policy, now))
@@ -87,17 +89,13 @@ def mails(editions: Iterable[Edition], policy: Policy, now: float) -> list[Mail]
 
 
 def edition(
-    digest: Digest,
-    policy: Policy,
-    snoozes: Sequence[Selector],
-    memory: Memory,
-    ended: Ended,
-    until: float,
+    digest: Digest, policy: Policy, memory: Memory, ledger: Ledger, until: float
 ) -> Edition:
     since, about = digest.since(until, policy.calendar.zone), digestfacts.about_of(digest.when)
+    ended, excuses = ledger.ended, Excuses(policy, memory, ledger.snoozes(since), until)
     everybody = Sums.shared_in(digest.when)
     sums: dict[str, Sums] = defaultdict(lambda: Sums.wanted_by(digest.when))
-    for job, counted in selected(digest, snoozes, ended(since, until)):
+    for job, counted in selected(digest, excuses, ended(since, until)):
         everybody.add(job)
         if counted:
             sums[job.user].add(counted)
@@ -114,7 +112,7 @@ def edition(
         elif verdict == LOW:
             due[user] = Worst(about)
     theirs = (job for job in (ended(since, until) if due else ()) if job.user in due)
-    for job, counted in selected(digest, snoozes, theirs):
+    for job, counted in selected(digest, excuses, theirs):
         if counted:
             due[job.user].add(job, counted)
     letters = []

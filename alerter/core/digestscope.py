@@ -1,23 +1,53 @@
 """Which ended jobs count for a digest, and how much of each."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 
 from msgspec.structs import replace
 
-from alerter.core.policy import Digest
+from alerter.core.memory import Memory
+from alerter.core.policy import Digest, Policy
 from alerter.core.selector import Selector
 from alerter.core.summary import Summary
 
 _FIELDS = {"node": ("hosts",), "job": ("id", "label")}  # where they differ from a selector's keys
 _MOST_KINDS = 50_000
+OUTAGE = "outage "  # and its start: the mark of when it was over
+
+
+class Excuses:
+    """Time in which a job could be idle without a notice. Nor may a digest hold it against one."""
+
+    def __init__(self, policy: Policy, memory: Memory, snoozes: Sequence[Selector], now: float):
+        self.snoozes = snoozes  # the admins'
+        self._outages = [
+            (float(key.removeprefix(OUTAGE)), over)
+            for key, over in memory.marks.items()
+            if key.startswith(OUTAGE)
+        ]
+        if trip := memory.trips.get("breaker"):
+            self._outages.append((trip.at, now))
+        # An owner can edit a claim up to the most that the site allows.
+        allowed = max((rule.snooze for rule in policy.rules.values()), default=0)
+        self._claims: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        for key, seen in memory.snoozed.items():
+            self._claims[key.rpartition("@")[0]].append((seen, seen + allowed))
+
+    def seconds(self, job: Summary) -> float:
+        """Of outages, and of its owner's snooze."""
+        found, reached = 0.0, float(job.start)
+        for since, until in sorted((*self._outages, *self._claims.get(job.id, ()))):
+            found += max(min(until, job.end) - max(since, reached), 0)
+            reached = max(reached, until)
+        return found
 
 
 def selected(
-    digest: Digest, snoozes: Sequence[Selector], jobs: Iterable[Summary]
+    digest: Digest, excuses: Excuses, jobs: Iterable[Summary]
 ) -> Iterator[tuple[Summary, Summary | None]]:
-    """Each job that the digest matches, and the part of it that no exception covers."""
-    match, exceptions = digest.match or (Selector(),), (*digest.exceptions, *snoozes)
+    """Each job that the digest matches, and the part of it that is not exempt or excused."""
+    match, exceptions = digest.match or (Selector(),), (*digest.exceptions, *excuses.snoozes)
     keys = {key for each in (*match, *exceptions) for key in each.patterns}
     kind_of = attrgetter("interactive", *(it for key in keys for it in _FIELDS.get(key, (key,))))
     # Most jobs are alike in all that the selectors look at.
@@ -34,13 +64,13 @@ def selected(
         matching, sparing = fitting[kind]
         for each in matching:
             if job.end < each.until and job.seconds < each.first:
-                yield job, _counted(job, sparing) if sparing else job
+                spared = [0.0, *(min(it.first, it.until - job.start) for it in sparing)]
+                yield job, _counted(job, max(spared) + excuses.seconds(job))
                 break
 
 
-def _counted(job: Summary, exceptions: list[Selector]) -> Summary | None:
+def _counted(job: Summary, seconds: float) -> Summary | None:
     """When the job did its work is not kept, so the exempt time is taken to be its idlest."""
-    seconds = max(min(each.first, each.until - job.start) for each in exceptions)
     if not 0 < seconds < job.seconds:
         return job if seconds <= 0 else None
     gpu_measured = max(job.gpu_measured - seconds, 0)
@@ -51,5 +81,5 @@ def _counted(job: Summary, exceptions: list[Selector]) -> Summary | None:
         mem_measured=max(job.mem_measured - seconds, 0),
         gpu_measured=gpu_measured,
         gpu_zero=job.gpu_zero * gpu_measured / (job.gpu_measured or 1),
-        time_limit=max(job.time_limit - seconds, 0),
+        time_limit=job.time_limit * (1 - seconds / job.seconds),  # its share used stays the same
     )

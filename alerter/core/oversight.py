@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from alerter.core import breaker
+from alerter.core.digestscope import OUTAGE
 from alerter.core.judge import Judgement
 from alerter.core.memory import Changes, Memory
 from alerter.core.outbox import new_mail, tell_admins
@@ -41,6 +42,7 @@ class Oversight:
                 self.changes.marks["breaker over"] = over = trip.at + policy.breaker.within
                 self.changes.trips[f"after {trip.at}"] = breaker.aftermath(trip, view, now)
             self.changes.trips["breaker"] = None
+            self.changes.marks[f"{OUTAGE}{trip.at}"] = now
         if view.listing_error or not breaker.find_fall(policy, view, over, 1, now):
             return False
         if not (fall := breaker.find_fall(policy, view, over, breaker.SURE, now)):

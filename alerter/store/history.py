@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import astuple, replace
 
 from alerter.core.memory import Event
+from alerter.core.selector import Selector
 from alerter.core.summary import Summary
 from alerter.core.units import DAY
 from alerter.store.state import State
@@ -139,7 +140,7 @@ def _with_subtasks(database: sqlite3.Connection, cluster: str, job: Summary) -> 
 def forget(state: State, before: float) -> None:
     state.queue("DELETE FROM history WHERE cluster=?1 AND start < ?2 AND end < ?2", [(before,)])
     state.queue("DELETE FROM days WHERE cluster=? AND day <= ?", [(before // DAY,)])
-    for table, column in ("subtasks", "start"), ("events", "at"):
+    for table, column in ("subtasks", "start"), ("events", "at"), ("snoozes", "until"):
         state.queue(f"DELETE FROM {table} WHERE cluster=? AND {column} < ?", [(before,)])
 
 
@@ -165,6 +166,11 @@ def ended(state: State, since: float, until: float) -> Iterator[Summary]:
     while page := _where(state, where, since, until, *after):
         yield from page
         after = page[-1].start, page[-1].id
+
+
+def snoozes(state: State, since: float) -> list[Selector]:
+    """The admins' that can have covered a job which ended after that time."""
+    return [each.selector() for each in state.snoozes(since - (state.note("longest run") or 0))]
 
 
 def copy(source: State, target: State, since: float, until: float) -> None:

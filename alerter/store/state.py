@@ -14,6 +14,7 @@ from msgspec.structs import astuple, replace
 
 from alerter.core.job import Job
 from alerter.core.memory import TABLES, Changes, Event, Memory
+from alerter.core.selector import Selector
 from alerter.store.database import connect, explained
 from alerter.store.schema import migrate
 
@@ -29,6 +30,9 @@ class Snooze:
     reason: str
     by: str
     at: float
+
+    def selector(self) -> Selector:
+        return Selector({self.key: [self.value]}, until=self.until, reason=self.reason)
 
 
 def _text(value: object) -> str:
@@ -175,5 +179,4 @@ class State:
 
     def forget(self, before: float) -> None:
         """What happened to a job is kept for as long as the history is."""
-        for table, column in ("runs", "end"), ("snoozes", "until"):
-            self.queue(f"DELETE FROM {table} WHERE cluster=? AND {column} < ?", [(before,)])
+        self.queue("DELETE FROM runs WHERE cluster=? AND end < ?", [(before,)])

@@ -220,6 +220,13 @@ def test_a_jobstats_summary_measures_gpus_and_a_missing_one_does_not(site):
     assert (found["used_cpu_hours"], found["used_mem_gb_hours"]) == (5, 2)
 
 
+def test_a_jobstats_summary_with_no_cpu_time_measures_none(site):
+    packed = gzip.compress(json.dumps({"nodes": {"n1": {"total_time": 0}}}).encode())
+    comment = f"JS1:{base64.b64encode(packed).decode()}"
+    load(site, sacct(1, TotalCPU="00:00:00", AdminComment=comment), header=True)
+    assert (total(site)["idle_cpu_hours"], total(site)["unmeasured_cpu_hours"]) == (None, 4)
+
+
 def test_running_and_waiting_jobs_are_left_out(site):
     running = sacct(1, State="RUNNING", End="Unknown")
     never = sacct(2, State="CANCELLED by 5", Start="None", AllocTRES="")

@@ -34,7 +34,7 @@ def add_to(job: Summary, comment: str, nodes: int) -> None:
         return
     nodes = max(nodes, len(stats), 1)
     times = [node.total_time for node in stats if node.total_time is not None]
-    if times and (sum(times), job.seconds) > (job.cpu_used, job.cpu_measured):
+    if sum(times) > 0 and (sum(times), job.seconds) > (job.cpu_used, job.cpu_measured):
         job.cpu_used, job.cpu_measured = sum(times), job.seconds * len(times) / nodes
     peaks = [node.used_memory for node in stats if node.used_memory]
     if len(peaks) == nodes and sum(peaks) > job.mem_peak:

@@ -8,7 +8,7 @@ from tests.support.listings import record
 from tests.support.servers import free_port
 
 NOW = int(time.time()) // 60 * 60
-START, END = NOW - 3 * 3600, NOW + 900
+START, END = NOW - 3 * 3600, NOW + 3 * 3600
 
 
 def works(influx, host, cores):

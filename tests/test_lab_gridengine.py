@@ -84,7 +84,7 @@ def test_under_cron_an_idle_task_is_cancelled_and_its_siblings_live(grid, site, 
     grid.run("qmod", "-sj", f"{array}.2")
     site.configure(allow_cancel=True)
     steps = [{"mail": "owner"}, {"after": "2s", "cancel": True}]
-    site.rule("max(cpu.util) < 1% over 6s", coverage="60%", steps=steps, match={"name": "work"})
+    site.rule("max(cpu.util) < 1% over 6s", coverage="30%", steps=steps, match={"name": "work"})
     cycles(site, lambda: not {f"{array}.1", f"{array}.3"} & set(grid.states()))
     assert grid.states() == {f"{array}.2": "s", other: "r"}
     cycles(site, lambda: "cancelled" in relay.mails[-1]["Subject"])

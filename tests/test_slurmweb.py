@@ -124,7 +124,7 @@ def test_a_snooze_is_offered_only_where_it_would_be_seen(site, web, slurm):
 
 
 def test_the_time_that_a_job_was_suspended_is_not_held_against_it(site, web, slurm, influx):
-    influx.steady("nvidia_smi,host=n1,index=2", "utilization_gpu=0", START, START + 7200, 60)
+    influx.steady("nvidia_smi,host=n1,index=2", "utilization_gpu=0", START, int(time.time()) + 600)
     site.configure(metrics=influx.source(lag="0s"))
     site.rule("max(gpu.util) < 1% over 30m")
     assert site.verdicts() == {"1": "low"}

@@ -133,8 +133,8 @@ def restore(path: Path, roster: Roster, caches: Sequence[Cache], now: float) -> 
                         _restore(shelf, saved, name, rings, *moves[per_of(metric)])
     except FileNotFoundError:
         pass
-    except _DAMAGE as error:
-        log.warning("the saved cache %s is of no use, so it is fetched anew: %s", path, error)
+    except _DAMAGE:
+        log.warning("the saved cache %s is of no use, so it is fetched anew", path)
 
 
 def _moves(saved: Mapping[str, int], current: Mapping[str, int]) -> tuple[Ints, Ints]:

@@ -110,8 +110,6 @@ def metric_for(name: str, alternatives: list[Series]) -> Metric:
             raise Misplaced(f"{name} takes one of these units: {fitting}", name, number, "unit")
         if series.unit in _CPU_TIME and not series.counter:
             raise Misplaced('CPU time adds up: set "counter: true"', name, number, "unit")
-        if series.min < -1e-6:
-            raise Misplaced("no metric can be negative: add an offset", name, number, "min")
         if series.job_from and not series.job_tag:
             raise Misplaced('this needs a "job_tag" beside it', name, number, "job_from")
         if not set(series.not_alone) <= set(series.parts):

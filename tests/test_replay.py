@@ -105,6 +105,16 @@ def test_a_replay_counts_mails_cancels_idle_hours_and_false_alarms(story):
     assert not story.site.config.state.exists()
 
 
+def test_a_replay_names_the_owners_that_a_shadow_rule_flags(story):
+    story.site.rule("mean(gpu.util) < 5% over 1h", shadow=True, repeat="30m")
+    for user, gpu in ("ada", "0%"), ("ben", "0%"), ("ben", "0%"), ("cy", "90%"):
+        story.start(user=user, gpu=gpu)
+    story.now += 3 * 3600
+    out = " ".join(replayed(story).out.split())
+    assert "0 mails would have gone out" in out
+    assert out.endswith("USER JOBS FLAGGED IN SHADOW ben 2 ada 1")
+
+
 def test_against_names_who_is_newly_mailed_and_who_no_longer_is(story):
     story.site.rule("mean(cpu.util) < 5% over 1h")
     old = story.site.path.with_name("old.yaml")

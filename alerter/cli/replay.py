@@ -61,7 +61,9 @@ def _result(
 ) -> dict[str, Any]:
     zone, jobs = config.timezone, outcome.jobs
     per_rule = Counter(rule for mail in outcome.mails for rule in {n.rule for n in mail.notices})
-    shadows = Counter(event.rule for event in outcome.events if event.what == "shadow")
+    unsent = [event for event in outcome.events if event.what == "shadow"]
+    shadows = Counter(event.rule for event in unsent)
+    in_shadow = Counter(jobs[key].user for key in sorted({event.job for event in unsent}))
     return {
         "since": iso(since, zone),
         "until": iso(until, zone),
@@ -82,6 +84,7 @@ def _result(
         },
         "digests": digests.replayed([edition for _, edition in outcome.digests], config),
         "users": dict(_owners(outcome).most_common()),
+        "shadow_users": dict(in_shadow.most_common()),
         "days": dict(Counter(iso(mail.created, zone)[:10] for mail in outcome.mails)),
         "cancels": [
             {"at": iso(e.at, zone), "job": jobs[e.job].id, "user": jobs[e.job].user, "rule": e.rule}
@@ -120,13 +123,14 @@ def _show(result: dict[str, Any]) -> None:
     table(header, (_rule_row(name, result) for name in result["rules"]))
     say("A flagged job that went on to work is a likely false alarm.")
     digests.show_replayed(result["digests"])
-    for title, counts in (
-        ("USER", list(users.items())[:_MOST_USERS]),
-        ("DAY", result["days"].items()),
+    for header, counts in (
+        (["USER", ">MAILS"], list(users.items())[:_MOST_USERS]),
+        (["USER", ">JOBS FLAGGED IN SHADOW"], list(result["shadow_users"].items())[:_MOST_USERS]),
+        (["DAY", ">MAILS"], result["days"].items()),
     ):
         if counts:
             say()
-            table([title, ">MAILS"], counts)
+            table(header, counts)
     if result["cancels"]:
         say()
         table(

@@ -6,6 +6,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock
 
 demo: .venv/.product
 	$(BIN)/alerter demo
+	@printf '\nFirst put alerter on your PATH:  . $(BIN)/activate\n'
 
 # Most of the time goes on waiting for real servers, so more workers than cores pay off.
 test: .venv/.tests

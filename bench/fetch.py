@@ -1,6 +1,7 @@
 """Cycles against a real InfluxDB, in turn with the two baselines."""
 
 import random
+import re
 from unittest import mock
 
 import requests
@@ -27,10 +28,11 @@ class _Recording(influx.Store):
         self.statements.append(statement)
         return super().reply(statement)
 
-    def floor(self):
-        """The queries since the last time, again, with the bytes thrown away."""
-        while self.statements:
-            for _ in super().reply(self.statements.pop()):
+    def floor(self, later=0):
+        """The last cycle's queries, for so many seconds later, with the bytes thrown away."""
+        for statement in self.statements:
+            moved = re.sub(r"([0-9]+)ms", lambda m: f"{int(m[1]) + 1000 * later}ms", statement)
+            for _ in super().reply(moved):
                 pass
 
 
@@ -48,20 +50,28 @@ def _per_job(database, runs, now):
 
 
 class _Rounds:
-    """Each round is a cycle, then its queries again for the floor, then some jobs one by one."""
+    """Each round is a cycle, its queries for the floor, and some jobs one by one.
 
-    def __init__(self, site, server, count, step):
+    The first query after a write costs the server more, so with `in_turn` the floor goes first in
+    every second round.
+    """
+
+    def __init__(self, site, server, count, step, in_turn=True):
         self.count, observer, sample = count, site.cycle.observer, random.Random(4).sample
         self.whole, self.fetch, self.floor, self.per_job = (Meter(server.pid) for _ in range(4))
         self.passes = 0.0  # of the per-job baseline over all jobs
-        for _ in range(count):
+        for number in range(count):
             server.load(site.now, site.now + step)
             server.settle()
+            store, floor_first = site.cache.store, in_turn and number % 2
+            if floor_first:
+                self.floor.around(store.floor)(step)
+            store.statements.clear()
             metered = self.fetch.around(observer.measure)
             with mock.patch.object(observer, "measure", metered), self.whole.running():
                 site.turn(step)
-            with self.floor.running():
-                site.cache.store.floor()
+            if not floor_first:
+                self.floor.around(store.floor)()
             if step == MINUTE:
                 runs = list(site.cluster.runs(site.now))
                 chosen = sample(runs, min(_SAMPLE, len(runs) // 10))
@@ -121,7 +131,7 @@ def rows(folder, size):
         server.load(MONDAY, _BEGIN - HOUR, step=6 * HOUR)  # no job is shorter
         server.settle(2)
         finished = sum(run.end <= site.now for run in cluster.runs(MONDAY, site.now))
-        crowded = _Rounds(site, server, _CYCLES // 2, MINUTE)
+        crowded = _Rounds(site, server, _CYCLES // 2, MINUTE, in_turn=False)
         measure = f"A cycle's fetch with {finished:,} finished jobs in the shard"
         yield crowded.against_per_job(measure, crowded.fetch, 25)
         yield _explain(site)

@@ -14,6 +14,7 @@ from alerter.cli import main
 from bench.figures import Meter, Row, at_most, mebibytes, progress
 
 BEGINS, MONTH = 1_767_225_600, 30 * 86400
+_TURNS = 3  # a virtual machine's speed drifts too much for one
 _SACCT = "JobID|JobIDRaw|User|Account|Partition|State|Start|End|ElapsedRaw|TimelimitRaw|AllocTRES"
 _SACCT += "|NodeList|NTasks|TotalCPU|MaxRSS|JobName"
 
@@ -56,6 +57,7 @@ def _sacct(count):
 
 def _plainly(path, mark, width):
     """Every field of every line, as text, into a table with no key."""
+    path.with_suffix(".plain").unlink(missing_ok=True)
     with closing(sqlite3.connect(path.with_suffix(".plain"))) as database, path.open() as lines:
         database.execute(f"CREATE TABLE plain ({', '.join(f'c{i}' for i in range(width))})")
         sql = f"INSERT INTO plain VALUES ({', '.join('?' * width)})"
@@ -70,13 +72,18 @@ def _command(folder, *words):
     return out.getvalue()
 
 
-def _import(folder, lines):
-    """In a process of its own, so that its peak memory is its own."""
+def _furnish(folder, lines):
     folder.mkdir()
     rules = "{jobs: {source: file, path: none}, timezone: Europe/Oslo, history: {retention: 9999d}}"
     (folder / "rules.yaml").write_text(rules)
     with (folder / "accounting").open("w") as file:
         file.writelines(lines)
+    return folder
+
+
+def _import(folder):
+    """In a process of its own, so that its peak memory is its own."""
+    (folder / "alerter.db").unlink(missing_ok=True)
     command = [sys.executable, "-m", "bench.history", folder]
     return json.loads(subprocess.check_output(command, cwd=Path(__file__).parent.parent))
 
@@ -114,11 +121,14 @@ def rows(folder, size):
         ("sacct", _sacct, "|", _SACCT.count("|") + 1),
     ):
         progress(f"importing {count:,} records of {name}")
-        ours, memory = _import(folder / name, lines(count))
-        plain = _seconds(_plainly, folder / name / "accounting", mark, width)
+        site, ours, plain = _furnish(folder / name, lines(count)), 0, 0
+        for _ in range(_TURNS):
+            seconds, memory = _import(site)
+            ours += seconds / _TURNS
+            plain += _seconds(_plainly, site / "accounting", mark, width) / _TURNS
         measure = f"Importing {count:,} records of {name}, against splitting and inserting them"
         yield at_most(measure, ours / plain, 3, f"{ours:.1f} against {plain:.1f} s")
-        _, less = _import(folder / f"a tenth of {name}", lines(count // 10))
+        _, less = _import(_furnish(folder / f"a tenth of {name}", lines(count // 10)))
         measure, detail = (
             "Its peak memory, against a tenth's",
             f"{memory:.0f} against {less:.0f} MiB",

@@ -16,6 +16,7 @@ JOB_SOURCES = {
     "file": "alerter.jobs.file",
     "demo": "alerter.demo.jobs",
 }
+LOCAL_SLURM = ("slurm", "pyslurm")  # with these, Slurm's commands are at hand
 _ONLY_FOR = {
     "path": ("file",),
     "url": ("slurmrestd", "slurm-web"),

@@ -6,6 +6,7 @@ import os
 import threading
 from pathlib import Path
 
+from alerter.config.jobs import LOCAL_SLURM
 from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.history.follow import follow
@@ -29,7 +30,7 @@ class Feed:
     def __init__(self, config: Config, state: State) -> None:
         self.config, self._file = config, _accounting_file(config)
         chosen = config.history.sacct
-        self._sacct = config.jobs.source in ("slurm", "pyslurm") if chosen is None else chosen
+        self._sacct = config.jobs.source in LOCAL_SLURM if chosen is None else chosen
         # Stored, so that under `run --once` too a trouble is logged once.
         noted: tuple[float, str] = state.note(_NOTE) or (0, "")
         self._tried, self._trouble = noted

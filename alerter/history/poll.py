@@ -5,7 +5,7 @@ import logging
 import re
 import secrets
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC
 
 from alerter.config.site import Config
 from alerter.core.units import DAY, HOUR
@@ -14,6 +14,7 @@ from alerter.history.sacct import SacctReader
 from alerter.history.sacctfields import moment
 from alerter.history.threads import Threads
 from alerter.jobs.command import output
+from alerter.jobs.slurm import sacct_period
 from alerter.store.state import State
 
 log = logging.getLogger(__name__)
@@ -61,9 +62,8 @@ def _ask(state: State, threads: Threads, since: float, until: float) -> None:
 
 
 def _sacct(since: float, until: float, *options: str) -> Iterator[bytes]:
-    start, end = (f"{datetime.fromtimestamp(t, UTC):%Y-%m-%dT%H:%M:%S}" for t in (since, until))
     command = ["sacct", "--allusers", "--duplicates", "--noconvert", "--noheader", "--parsable"]
-    command += [f"--state={_ENDED}", "-S", start, "-E", end, *options]
+    command += [f"--state={_ENDED}", *sacct_period(since, until), *options]
     return output(command, _TIMEOUT, env={"TZ": "UTC"})
 
 

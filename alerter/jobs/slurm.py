@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from alerter.config.jobs import JobsSection
@@ -15,6 +16,18 @@ from alerter.jobs.slurmjson import Reader
 
 _NO_JSON = re.compile(r"serializer|data_parser|openapi|option.{0,4}json|mime", re.IGNORECASE)
 _ACCOUNTING_TIMEOUT = 600
+
+
+class Hardware(Struct):
+    name: str
+    cpus: int = 0
+    gres: str | None = None
+
+
+def sacct_period(since: float, until: float) -> list[str]:
+    """For a sacct that runs with TZ=UTC."""
+    start, end = (f"{datetime.fromtimestamp(t, UTC):%Y-%m-%dT%H:%M:%S}" for t in (since, until))
+    return ["-S", start, "-E", end]
 
 
 class Source:
@@ -47,8 +60,7 @@ class Source:
             raise Failure(f"Slurm: {failure}") from None
 
     def past(self, since: float, until: float, only: str = "") -> list[Job]:
-        start, end = (f"{datetime.fromtimestamp(t, UTC):%Y-%m-%dT%H:%M:%S}" for t in (since, until))
-        command = ["sacct", "--json", "--allusers", "--duplicates", "-S", start, "-E", end]
+        command = ["sacct", "--json", "--allusers", "--duplicates", *sacct_period(since, until)]
         command += [f"--jobs={only}"] if only else []
         jobs = sacctjson.read(output(command, _ACCOUNTING_TIMEOUT, env={"TZ": "UTC"}), self.section)
         self._ask_hardware(until)
@@ -60,19 +72,25 @@ class Source:
         list(output(command, self.section.timeout))
 
     def _ask_hardware(self, now: float) -> None:
-        """Node sizes, which older listings and accounting lack. No user's text is in this."""
+        """Node sizes, which older listings and accounting lack."""
         if abs(now - self._asked) < HOUR:
             return
         self._asked = now
         try:
-            text = b"".join(output(["sinfo", "--all", "-h", "-N", "-o", "%N %c %G"], 5))
+            nodes = self._nodes()
         except Failure:
             return  # such nodes' node-wide data then stays unknown, and the verdict says why
-        for line in text.decode(errors="replace").splitlines():
-            if found := re.fullmatch(r"(\S+) ([0-9]+) (\S+)", line.strip()):
-                gpus = tuple(gpu for gpu in gres.gpus_of(found[3]) if gpu.kind != "share")
-                self._hardware[found[1]] = int(found[2]), gpus
+        for node in nodes:
+            gpus = tuple(gpu for gpu in gres.gpus_of(node.gres or "") if gpu.kind != "share")
+            self._hardware[node.name] = node.cpus, gpus
         self._completed = {}
+
+    def _nodes(self) -> list[Hardware]:
+        """No user's text is in this, so its text form is safe to read."""
+        text = b"".join(output(["sinfo", "--all", "-h", "-N", "-o", "%N %c %G"], 5))
+        lines = text.decode(errors="replace").splitlines()
+        matches = (re.fullmatch(r"(\S+) ([0-9]+) (\S+)", line.strip()) for line in lines)
+        return [Hardware(found[1], int(found[2]), found[3]) for found in matches if found]
 
     def _complete(self, job: Job) -> Job:
         hardware = [self._hardware.get(node.name, (0, ())) for node in job.nodes]

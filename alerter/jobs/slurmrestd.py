@@ -12,20 +12,14 @@ import msgspec
 from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.core.units import HOUR
-from alerter.jobs import gres, rest, sacctjson, slurm
+from alerter.jobs import rest, sacctjson, slurm
+from alerter.jobs.slurm import Hardware
 
 T = TypeVar("T")
 _VERSIONS = range(50, 36, -1)  # back to Slurm 21.08. 26.05 has 45, and each release adds one
 # Slurm 23.02 to 24.05 read 70_2 as 70, the whole array. The others take it for one task.
 _DROP_THE_TASK = range(39, 42)
 _ACCOUNTING_TIMEOUT = 600
-
-
-class Hardware(msgspec.Struct):
-    name: str
-    cpus: int = 0
-    gres: str | None = None
 
 
 class _User(msgspec.Struct):
@@ -38,27 +32,7 @@ class _Reply(msgspec.Struct):
     errors: list[dict[str, object]] = []
 
 
-class Remote(slurm.Source):
-    """A Slurm whose commands are not at hand, so that a server is asked for node sizes too."""
-
-    def _nodes(self) -> list[Hardware]:
-        raise NotImplementedError
-
-    def _ask_hardware(self, now: float) -> None:
-        if abs(now - self._asked) < HOUR:
-            return
-        self._asked = now
-        try:
-            nodes = self._nodes()
-        except Failure:
-            return
-        for node in nodes:
-            gpus = tuple(gpu for gpu in gres.gpus_of(node.gres or "") if gpu.kind != "share")
-            self._hardware[node.name] = node.cpus, gpus
-        self._completed = {}
-
-
-class Source(Remote):
+class Source(slurm.Source):
     def __init__(self, section: JobsSection) -> None:
         super().__init__(section)
         self._version = 0

@@ -13,9 +13,9 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.units import MINUTE
-from alerter.jobs import rest
+from alerter.jobs import rest, slurm
+from alerter.jobs.slurm import Hardware
 from alerter.jobs.slurmjson import Amount, amount
-from alerter.jobs.slurmrestd import Hardware, Remote
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class _Detail(Struct):
         return not any(owner.isdecimal() and owner != job_id for owner in owners)
 
 
-class Source(Remote):
+class Source(slurm.Source):
     def __init__(self, section: JobsSection) -> None:
         super().__init__(section)
         self._session = ""  # the token that a login gave

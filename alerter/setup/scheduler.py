@@ -4,14 +4,12 @@ import os
 import re
 from dataclasses import dataclass
 
-from alerter.config.jobs import JOB_SOURCES, JobsSection
+from alerter.config.jobs import JOB_SOURCES, LOCAL_SLURM, JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.jobs import open_source
 from alerter.jobs.command import output
 from alerter.setup.settings import Settings, valid
-
-LOCAL_SLURM = ("slurm", "pyslurm")
 
 
 @dataclass(frozen=True)

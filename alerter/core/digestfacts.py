@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from alerter.core.condition import OPERATORS, Condition, Fact
+from alerter.core.sizing import (
+    NO_REAL_LIMIT,
+)
 from alerter.core.summary import Summary
 from alerter.core.totals import HOURS_OF, Hours
-from alerter.core.units import DAY, HOUR, MINUTE, Kind, show
+from alerter.core.units import HOUR, MINUTE, Kind, show
 
 LOW, OK, UNKNOWN = "low", "ok", "unknown"
 _TRIAL = 10 * MINUTE  # a shorter job may have crashed, and says nothing of its time limit
-_NO_REAL_LIMIT = 365 * DAY
 
 
 class Total(NamedTuple):
@@ -54,7 +56,7 @@ def about_of(when: Condition) -> str:
 def hours_of(job: Summary, about: str) -> Hours:
     """Of time, they are the CPU-hours that the job's limit reserved."""
     if about == "time":
-        if job.failed or job.seconds < _TRIAL or not 0 < job.time_limit < _NO_REAL_LIMIT:
+        if job.failed or job.seconds < _TRIAL or not 0 < job.time_limit < NO_REAL_LIMIT:
             return Hours()
         asked = job.cpus * job.time_limit / HOUR
         used = min(job.cpus * job.seconds / HOUR, asked)

@@ -8,14 +8,21 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from alerter.core.digestfacts import hours_of
+from alerter.core.sizing import (
+    CORES_PER_GPU,
+    WORKING_CORES,
+    WORKING_GPU,
+    cores_for,
+    gigabytes_for,
+)
 from alerter.core.summary import Summary
 from alerter.core.totals import Hours
 from alerter.core.units import GIB, HOUR
 
 WORST = 5
 _SEEN = 0.95  # of a run: the rest might hold its peak
-_WORKING_CORES, _ONE_CORE, _WORKING_GPU = 0.5, 1.05, 5
-_MEMORY_MARGIN, _TIME_MARGIN = 1.3, 1.5
+_ONE_CORE = 1.05
+_TIME_MARGIN = 1.5
 _WORTH_LISTING = 0.1  # of the measured hours were idle
 _WORTH_SAYING = 0.6  # of what was asked for
 
@@ -97,7 +104,7 @@ def _measured_at_work(job: Summary, about: str) -> float:
     """Seconds. A job that never got to its usual work says nothing of its needs."""
     if about == "time":
         return job.seconds
-    at_work = _cores(job) >= _WORKING_CORES or job.gpu_used > job.gpu_measured * _WORKING_GPU / 100
+    at_work = _cores(job) >= WORKING_CORES or job.gpu_used > job.gpu_measured * WORKING_GPU / 100
     return at_work * {"cpu": job.cpu_measured, "mem": job.mem_measured}.get(about, job.gpu_measured)
 
 
@@ -109,11 +116,10 @@ def _need(job: Summary, about: str) -> float:
     if about == "mem":
         # The nodes of a larger job may differ, and only their sum is kept.
         alone = len(job.job().nodes) == 1
-        return math.ceil(_MEMORY_MARGIN * job.mem_peak / GIB) * GIB if alone else math.inf
+        return gigabytes_for(job.mem_peak) * GIB if alone else math.inf
     if about == "cpu":
         peak = job.cpu_peak or (1 if _cores(job) <= _ONE_CORE else 0)
-        # A GPU needs cores to spare, to be kept fed.
-        return max(math.ceil(peak - 0.2), 1, 4 * job.gpus) if peak else math.inf
+        return max(cores_for(peak), CORES_PER_GPU * job.gpus) if peak else math.inf
     working = job.gpus - round(job.gpu_zero / job.gpu_measured)
     # A burst of work vanishes in the mean of a long run.
-    return working if working or job.gpu_peak < _WORKING_GPU else math.inf
+    return working if working or job.gpu_peak < WORKING_GPU else math.inf

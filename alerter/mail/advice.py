@@ -4,13 +4,18 @@ import math
 
 from alerter.core.job import Job
 from alerter.core.memory import Evidence
-from alerter.core.units import DAY, GIB, HOUR, number
+from alerter.core.sizing import (
+    CORES_PER_GPU,
+    NO_REAL_LIMIT,
+    WORKING_CORES,
+    WORKING_GPU,
+    cores_for,
+    gigabytes_for,
+)
+from alerter.core.units import GIB, HOUR, number
 from alerter.mail.commands import Request
 
-_WORKING_CORES = 0.5
 _ONE_CORE = 1.2
-_MEMORY_MARGIN = 1.3
-_NO_REAL_LIMIT = 365 * DAY  # what Slurm shows for a job without one
 
 
 def about_of(evidence: Evidence) -> str:
@@ -39,7 +44,7 @@ def cause(job: Job, evidence: Evidence) -> str:
     if about == "gpu" and _some_idle(evidence):
         fewer = "a single GPU" if evidence.working_parts == 1 else "fewer GPUs than the job holds"
         return f"This often means that the program was started for {fewer}."
-    if about == "gpu" and evidence.idle_parts == evidence.parts and (cores or 0) >= _WORKING_CORES:
+    if about == "gpu" and evidence.idle_parts == evidence.parts and (cores or 0) >= WORKING_CORES:
         return (
             "The CPUs are working. This often means that the program did not find the GPU, or is "
             "in a CPU phase that could run as a job of its own."
@@ -51,7 +56,7 @@ def cause(job: Job, evidence: Evidence) -> str:
         return (
             f"Only one node works. This often means that the program was started without {starter}."
         )
-    serial = (cores or 0) >= _WORKING_CORES and (evidence.cores_peak or math.inf) <= _ONE_CORE
+    serial = (cores or 0) >= WORKING_CORES and (evidence.cores_peak or math.inf) <= _ONE_CORE
     if about == "cpu" and serial and job.cores > _ONE_CORE:
         return "This often means that the program runs on one thread, whatever it is given."
     return ""
@@ -63,7 +68,8 @@ def request(job: Job, evidence: Evidence) -> Request:
     if about == "gpu":
         at_work = evidence.working_parts > 0
     else:
-        at_work = (evidence.cores_mean or 0) >= _WORKING_CORES or (evidence.gpu_mean or 0) >= 5
+        busy_cores, busy_gpu = evidence.cores_mean or 0, evidence.gpu_mean or 0
+        at_work = busy_cores >= WORKING_CORES or busy_gpu >= WORKING_GPU
     if not about or not at_work:
         return Request()
     gpus = evidence.working_parts if about == "gpu" and _some_idle(evidence) else None
@@ -73,9 +79,8 @@ def request(job: Job, evidence: Evidence) -> Request:
         return Request(nodes=1 if one else None, gpus=gpus, mem_gb=mem)
     cpus = None
     peak = evidence.run_cores_peak or (evidence.cores_peak if about == "cpu" else None)
-    if peak and (cores := max(math.ceil(peak - 0.2), 1)) <= job.cores / 2:
-        # A GPU needs cores to spare, to be kept fed.
-        cores = max(cores, min(4 * (gpus or job.gpus), math.floor(job.cores)))
+    if peak and (cores := cores_for(peak)) <= job.cores / 2:
+        cores = max(cores, min(CORES_PER_GPU * (gpus or job.gpus), math.floor(job.cores)))
         cpus = round(cores * job.cpus / job.cores) if cores < job.cores else None
     return Request(gpus=gpus, cpus=cpus, mem_gb=_memory(job, evidence))
 
@@ -83,14 +88,14 @@ def request(job: Job, evidence: Evidence) -> Request:
 def _memory(job: Job, evidence: Evidence) -> int | None:
     if evidence.run_mem_peak is None:
         return None
-    needed = math.ceil(_MEMORY_MARGIN * evidence.run_mem_peak / GIB) or 1
+    needed = gigabytes_for(evidence.run_mem_peak) or 1
     return needed if needed * GIB <= 0.6 * max(node.mem for node in job.nodes) else None
 
 
 def waste(job: Job, evidence: Evidence, now: float) -> str:
     """What stays unused until the time limit if nothing changes."""
     about, left = about_of(evidence), job.limit - job.elapsed(now)
-    if not job.limit < _NO_REAL_LIMIT or evidence.mean is None:
+    if not job.limit < NO_REAL_LIMIT or evidence.mean is None:
         return ""
     if about == "gpu":
         unused, unit = evidence.idle_parts or job.gpus * (1 - evidence.mean / 100), "GPU-hours"

@@ -133,8 +133,10 @@ def _headline(job: Job, evidence: Evidence) -> str:
         return f"{'GPU' if parts == 1 else which} idle for {length}"
     if about == "cpu" and 0 < (idle := _idle_parts(evidence)) < parts:
         return f"{idle} of {parts} nodes idle for {length}"
+    if about == "gpu" and used:
+        return f"{'GPU' if job.gpus == 1 else 'GPUs'} {used} busy for {length}"
     if about and used:
-        return f"{used} for {length}"
+        return f"{used} used for {length}"
     return evidence.findings[0].partition(": ")[0]
 
 
@@ -143,13 +145,13 @@ def _used(job: Job, evidence: Evidence) -> str:
         return ""
     match evidence.metric:
         case "gpu.util":
-            return f"{'GPU' if job.gpus == 1 else 'GPUs'} {show(evidence.mean, Kind.PERCENT)} busy"
+            return show(evidence.mean, Kind.PERCENT)
         case "cpu.util" | "cpu.cores":
             cores = evidence.mean * (job.cores / 100 if evidence.kind is Kind.PERCENT else 1)
-            return f"{number(cores)} of {_cores(job)} used"
+            return f"{number(cores)} of {_cores(job)}"
         case "mem.util" | "mem.used" if job.mem:
             peak = evidence.peak * (job.mem / 100 if evidence.kind is Kind.PERCENT else 1)
-            return f"at most {size(peak)} of {size(job.mem)} of memory used"
+            return f"at most {size(peak)} of {size(job.mem)} of memory"
     return ""
 
 
@@ -166,10 +168,10 @@ def _observed(job: Job, evidence: Evidence) -> str:
         return f"{idle} of the nodes {'has' if idle == 1 else 'have'} been idle for {length}"
     if about and (used := _used(job, evidence)):
         if about == "gpu":
-            busy = used.partition(" ")[2]
-            return f"{'the GPU has' if job.gpus == 1 else 'the GPUs have'} been {busy} for {length}"
+            subject = "the GPU has" if job.gpus == 1 else "the GPUs have"
+            return f"{subject} been {used} busy for {length}"
         average = " on average" * (about == "cpu")
-        return f"it has used {used.removesuffix(' used')}{average} in the last {length}"
+        return f"it has used {used}{average} in the last {length}"
     return f"its {evidence.metric} has been outside this cluster's policy for {length}"
 
 

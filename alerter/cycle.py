@@ -53,7 +53,7 @@ class Cycle:
         if "swept" in plan.changes.marks:
             self._sweep(now)
         failures = view.failures | self.dispatch.carry_out(plan, [*self.observer.snoozes], hurry)
-        self._wind_up(view, plan, failures, now)
+        self._wind_up(view, plan, failures, finished, now)
         return failures
 
     def _look(self, now: float) -> View:
@@ -94,7 +94,9 @@ class Cycle:
         self.state.forget(now - self.config.retention)
         history.forget(self.state, now - self.config.history.retention)
 
-    def _wind_up(self, view: View, plan: Plan, failures: dict[str, str], now: float) -> None:
+    def _wind_up(
+        self, view: View, plan: Plan, failures: dict[str, str], finished: list[Job], now: float
+    ) -> None:
         status = {
             "at": now,
             "seconds": self.clock() - now,
@@ -103,7 +105,7 @@ class Cycle:
             "jobs": count_jobs(plan.judgements, view.roster, now),
         }
         self.state.take_note("status", status)
-        self.observer.let_go(self.observer.finished(now))
+        self.observer.let_go(finished)
         self.state.commit()
         if abs(now - self._saved_at) >= _SAVE_EVERY:
             self.save()

@@ -2,11 +2,10 @@
 
 import re
 import shutil
-import threading
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from http.cookies import SimpleCookie
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 import requests
@@ -14,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.pages import LOGIN
 from tests.support.rig import Rig
-from tests.support.servers import ROOT, free_port, listens, need, wait_for
+from tests.support.servers import ROOT, free_port, listens, need, serving, wait_for
 
 NAME = "<script>alert(1)</script> {{7*7}}"
 expect.set_options(timeout=60_000)
@@ -59,12 +58,8 @@ def login_proxy(port):
             self.wfile.write(reply.read())
             behind.close()
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    with serving(Handler) as url:
+        yield url
 
 
 def test_from_a_mail_to_the_job_and_on_to_the_list(tab, site, influx_server, monkeypatch):

@@ -2,8 +2,6 @@
 
 import os
 import time
-from contextlib import suppress
-from subprocess import CalledProcessError
 
 import pytest
 
@@ -39,14 +37,6 @@ def test_an_idle_task_with_the_arrays_own_id_is_cancelled_alone(lab, enforcing, 
     assert lab.running() == {f"{array}_1", f"{array}_2"}
 
 
-def hurried(lab, job):
-    """Slurm puts a requeued job off by two minutes, and can do so again after an update."""
-    with suppress(CalledProcessError):  # it has just started
-        lab.run("scontrol", "update", f"job={job}", "StartTime=now")
-    time.sleep(1)
-    return job in lab.running()
-
-
 @pytest.mark.parametrize("hindrance", ["none", "relay", "influx", "snooze", "requeue", "forbidden"])
 def test_what_stands_in_the_way_of_a_cancel(lab, enforcing, relay, influx, hindrance):
     """The GPU's zeros are written by the test, which spares it the plugin's 40 s of lag."""
@@ -73,7 +63,9 @@ def test_what_stands_in_the_way_of_a_cancel(lab, enforcing, relay, influx, hindr
     if hindrance == "requeue":
         lab.run("scontrol", "requeue", job)
         wait_for(lambda: lab.run("squeue", "-h", "-j", job, "-o", "%T") == "PENDING")
-        wait_for(lambda: hurried(lab, job), 180)
+        time.sleep(2)  # a start right after the requeue dies of the old run's revoked credential
+        lab.run("scontrol", "update", f"job={job}", "StartTime=now")
+        wait_for(lambda: job in lab.running())
     time.sleep(8)
     site.run("run", "--once")
     assert (job in lab.running()) == (hindrance != "none")

@@ -6,8 +6,9 @@ from unittest import mock
 
 import requests
 
-from alerter.explain import SHOWN, observe
-from alerter.metrics import influx
+from alerter.metrics.stores import influx
+from alerter.metrics.stores.registry import STORES
+from alerter.preview.explain import SHOWN, observe
 from bench.cluster import DAY, HOUR, MEASUREMENTS, MINUTE, MONDAY, Cluster
 from bench.figures import Meter, Row, at_least, at_most, progress
 from bench.generated import GeneratedStore
@@ -19,7 +20,7 @@ _CYCLES = 15  # the cache is saved in one of them
 _SAMPLE = 100  # jobs that the per-job baseline asks about after each cycle
 
 
-class _Recording(influx.Store):
+class _Recording(influx.InfluxStore):
     def __init__(self, section):
         super().__init__(section)
         self.statements = []
@@ -93,14 +94,14 @@ class _Rounds:
 def _explain(site):
     replies = []
 
-    class Watched(influx.Store):
+    class Watched(influx.InfluxStore):
         def fetch(self, query, start, end):
             replies.append(super().fetch(query, start, end))
             return replies[-1]
 
     jobs = [job for job in site.cycle.observer.roster if job.end is None]
     job = min((job for job in jobs if job.gpus), key=lambda job: job.start)
-    with mock.patch.object(influx, "Store", Watched):
+    with mock.patch.dict(STORES, influx=Watched):
         observe(site.cycle.config, job, jobs, site.now, SHOWN)
     owners = [points.keys[series][1] for points in replies for series in points.series]
     own = owners.count(job.id)

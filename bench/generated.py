@@ -3,9 +3,9 @@
 import msgspec
 import numpy as np
 
-from alerter.jobs.slurmjson import Reader
-from alerter.metrics import influx
-from alerter.metrics.store import Points
+from alerter.metrics.stores import influx
+from alerter.metrics.stores.query import Points
+from alerter.schedulers.slurm.listing import Reader
 from bench import squeue
 from bench.figures import Meter
 
@@ -23,7 +23,7 @@ class GeneratedStore:
         return Points(found.keys, found.series, found.times * 1.0, found.values[:, None])
 
 
-class GeneratedReplies(influx.Store):
+class GeneratedReplies(influx.InfluxStore):
     """The real decoder, on replies made here. `making` has the time that this took."""
 
     def __init__(self, section, cluster):

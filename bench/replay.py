@@ -1,14 +1,14 @@
 """A replay from a real InfluxDB, against the part of it that is fetching."""
 
-from alerter.metrics import influx
-from alerter.replay import replay
+from alerter.metrics.stores import influx
+from alerter.preview.replay import replay
 from bench.cluster import DAY, MEASUREMENTS, MINUTE, MONDAY, Cluster
 from bench.figures import Meter, Row, progress
 from bench.server import serving
 from bench.site import configure
 
 
-class _Metered(influx.Store):
+class _Metered(influx.InfluxStore):
     def __init__(self, section, meter):
         super().__init__(section)
         self.meter, self.points = meter, 0

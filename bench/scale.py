@@ -14,7 +14,7 @@ _site = None  # in each process
 
 def _start(folder, jobs, now):
     global _site
-    importlib.import_module("alerter.daemon")  # its libraries take memory too
+    importlib.import_module("alerter.service.daemon")  # its libraries take memory too
     _site = Site(configure(folder), Cluster(jobs), now)
     _site.cache.store = GeneratedReplies(_site.cache.section, _site.cluster)
 

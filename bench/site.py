@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 
 from alerter.cli.options import config_at
-from alerter.cycle import Cycle
-from alerter.store.state import State
+from alerter.service.cycle import Cycle
+from alerter.state import notes
+from alerter.state.state import State
 
 _HERE = Path(__file__).parent
 
@@ -40,5 +41,5 @@ class Site:
         if failures := self.cycle.run():
             raise RuntimeError(failures)
         # A cycle that saw no data would be quick, and worth nothing.
-        if (counts := self.state.note("status")["jobs"])["unknown"] or not counts["ok"]:
+        if (counts := self.state.note(notes.LAST_CYCLE).jobs)["unknown"] or not counts["ok"]:
             raise RuntimeError(f"not every job was judged: {counts}")

@@ -15,8 +15,9 @@ from unittest.mock import patch
 import numpy as np
 import requests
 
-from alerter.health import Health
-from alerter.metrics.store import Points
+from alerter.metrics.stores.query import Points
+from alerter.metrics.stores.registry import STORES
+from alerter.service.health import Health
 from alerter.web.server import Server
 from bench.cluster import MINUTE, MONDAY, Cluster
 from bench.figures import Row, own_process, progress
@@ -97,7 +98,7 @@ def _measure(folder, jobs):
     site.turn()
     site.cache.store = GeneratedReplies(site.cache.section, cluster)
     with (
-        patch("alerter.metrics.influx.Store", _store_of_one_job(cluster)),
+        patch.dict(STORES, influx=_store_of_one_job(cluster)),
         closing(Server(site.cycle.config, Health())) as server,
         own_process() as clients,
     ):

@@ -1,12 +1,13 @@
-"""The `alerter` command. Each command's module has `arguments(parser)` and `run(args)`."""
+"""The `alerter` command: its entry point, and the options and output that its commands share."""
 
 import argparse
 import logging
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from types import ModuleType
 
+from alerter import __version__
 from alerter.core.errors import Failure, Refusal
 from alerter.core.text import plain
 
@@ -34,6 +35,41 @@ class _LogFormat(logging.Formatter):
         return plain(level + record.getMessage())
 
 
+def _module(command: str) -> ModuleType:
+    """Imports only the command that runs, because the others' libraries are slow to load."""
+    module: ModuleType
+    match command:
+        case "demo":
+            from alerter.cli.commands import demo as module
+        case "check":
+            from alerter.cli.commands import check as module
+        case "jobs":
+            from alerter.cli.commands import jobs as module
+        case "dry-run":
+            from alerter.cli.commands import dry_run as module
+        case "explain":
+            from alerter.cli.commands import explain as module
+        case "test":
+            from alerter.cli.commands import test as module
+        case "run":
+            from alerter.cli.commands import run as module
+        case "snooze":
+            from alerter.cli.commands import snooze as module
+        case "status":
+            from alerter.cli.commands import status as module
+        case "init":
+            from alerter.cli.commands import init as module
+        case "doctor":
+            from alerter.cli.commands import doctor as module
+        case "import":
+            from alerter.cli.commands import import_file as module
+        case "report":
+            from alerter.cli.commands import report as module
+        case "release":
+            from alerter.cli.commands import release as module
+    return module
+
+
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="alerter",
@@ -41,14 +77,15 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     )
     about = "default: $ALERTER_CONFIG, ./rules.yaml or /etc/alerter/rules.yaml"
     parser.add_argument("-c", "--config", metavar="FILE", help=about)
+    parser.add_argument("--version", action="version", version=f"alerter {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         command.add_argument(
             "-c", "--config", metavar="FILE", default=argparse.SUPPRESS, help=about
         )
-        if name in argv:  # each command imports only what it needs
-            module = import_module(f"alerter.cli.{name.replace('-', '_')}")
+        if name in argv:
+            module = _module(name)
             module.arguments(command)
             command.set_defaults(run=module.run)
     return parser

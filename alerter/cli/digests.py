@@ -7,15 +7,15 @@ from typing import Any
 from alerter.cli import mails
 from alerter.cli.output import say, table
 from alerter.config.site import Config
-from alerter.core.digest import Edition
-from alerter.core.digest import mails as mails_of
-from alerter.core.records import iso
+from alerter.core.digests.due import DigestResult
+from alerter.core.digests.due import mails as mails_of
+from alerter.core.json_fields import iso
 from alerter.core.text import counted
 
 _MOST_USERS = 20
 
 
-def outlook(editions: Sequence[Edition], config: Config) -> dict[str, Any]:
+def outlook(editions: Sequence[DigestResult], config: Config) -> dict[str, Any]:
     """Each digest as if it were due at that moment."""
     zone = config.timezone
     return {
@@ -27,7 +27,7 @@ def outlook(editions: Sequence[Edition], config: Config) -> dict[str, Any]:
                 {"user": user, "verdict": verdict, "reason": reason}
                 for user, (verdict, reason) in it.verdicts.items()
             ],
-            "mails": mails.mail_records(
+            "mails": mails.mails_json(
                 ((it.until, mail) for mail in mails_of([it], config.policy, it.until)), config
             ),
         }
@@ -53,7 +53,7 @@ def show_outlook(digests: dict[str, Any]) -> None:
             )
 
 
-def replayed(editions: Sequence[Edition], config: Config) -> dict[str, Any]:
+def replayed(editions: Sequence[DigestResult], config: Config) -> dict[str, Any]:
     found = {}
     for name, digest in config.policy.digests.items():
         own = [each for each in editions if each.digest.name == name]

@@ -4,17 +4,17 @@ from datetime import tzinfo
 from typing import Any
 
 from alerter.cli.output import say, table
-from alerter.core.records import iso, job_record
-from alerter.core.summary import Summary
+from alerter.core.ended_job import EndedJob
+from alerter.core.json_fields import iso, job_json
 from alerter.core.text import counted
 from alerter.core.totals import Totals
 from alerter.core.units import number, size, span
 from alerter.history.report import fields
 
 
-def record(job: Summary, zone: tzinfo) -> dict[str, Any]:
+def as_json(job: EndedJob, zone: tzinfo) -> dict[str, Any]:
     """As in `jobs`. The history does not say what a job held on each of several nodes."""
-    found = job_record(job.job(), zone)
+    found = job_json(job.job(), zone)
     whole = {"cpus": job.cpus, "cores": job.cores, "mem_bytes": int(job.mem) or None}
     each = whole if len(found["nodes"]) == 1 else dict.fromkeys(whole)
     nodes = [node | each for node in found["nodes"] if node["name"]]
@@ -22,15 +22,15 @@ def record(job: Summary, zone: tzinfo) -> dict[str, Any]:
     return found | {"cpus": job.cpus, "gpus": job.gpus, "time_limit": limit, "nodes": nodes}
 
 
-def totals(job: Summary) -> dict[str, Any]:
+def totals(job: EndedJob) -> dict[str, Any]:
     return fields(Totals.of(job)) | {"mem_peak_bytes": job.mem_peak if job.mem_measured else None}
 
 
-def result(job: Summary, zone: tzinfo) -> dict[str, Any]:
-    return {"at": iso(job.end, zone), "job": record(job, zone), "use": [], "verdicts": []}
+def result(job: EndedJob, zone: tzinfo) -> dict[str, Any]:
+    return {"at": iso(job.end, zone), "job": as_json(job, zone), "use": [], "verdicts": []}
 
 
-def show_heading(job: Summary, zone: tzinfo) -> None:
+def show_heading(job: EndedJob, zone: tzinfo) -> None:
     held = [counted(job.gpus, "GPU")] * bool(job.gpus) + [counted(job.cpus, "CPU")]
     where = f" on {job.hosts}" * bool(job.hosts)
     say(
@@ -40,7 +40,7 @@ def show_heading(job: Summary, zone: tzinfo) -> None:
     )
 
 
-def show_totals(job: Summary) -> None:
+def show_totals(job: EndedJob) -> None:
     cores = number(job.cpu_used / (job.cpu_measured or 1)), job.cpu_peak and number(job.cpu_peak)
     mem = job.mem_mean and size(job.mem_mean), size(job.mem_peak)
     mean = 100 * job.gpu_used / (job.gpus * job.gpu_measured or 1)

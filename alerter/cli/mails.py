@@ -6,13 +6,13 @@ from typing import Any
 from alerter.cli.output import say
 from alerter.config.mail import MailSection
 from alerter.config.site import Config
-from alerter.core.memory import Mail
-from alerter.core.records import iso
+from alerter.core.json_fields import iso
+from alerter.core.memory.tables import Mail
 from alerter.mail.addresses import AddressBook
 from alerter.mail.compose import Composer
 
 
-def mail_records(mails: Iterable[tuple[float, Mail]], config: Config) -> list[dict[str, Any]]:
+def mails_json(mails: Iterable[tuple[float, Mail]], config: Config) -> list[dict[str, Any]]:
     book, composer = AddressBook(config.mail or MailSection.model_construct()), Composer(config)
     records = []
     for at, mail in mails:

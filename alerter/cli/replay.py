@@ -9,15 +9,15 @@ from alerter.cli import digests, mails, options
 from alerter.cli.output import print_json, progress_bar, say, table
 from alerter.config.site import Config
 from alerter.core.errors import Refusal
+from alerter.core.json_fields import iso
 from alerter.core.policy import OWNER
-from alerter.core.records import iso
 from alerter.core.text import counted
 from alerter.core.units import DAY, number
-from alerter.jobs import open_source
-from alerter.observer import Observer
-from alerter.past import recall
-from alerter.replay import Outcome, replay
-from alerter.store.state import State
+from alerter.observation.observer import Observer
+from alerter.observation.past import recall
+from alerter.preview.replay import Outcome, replay
+from alerter.schedulers.registry import open_source
+from alerter.state.state import State
 
 MOST_CYCLES = 600_000
 _MOST_USERS = 20
@@ -93,7 +93,7 @@ def _result(
         ],
         "idle_gpu_hours": round(outcome.idle_gpu_hours, 2),
         "idle_core_hours": round(outcome.idle_core_hours, 2),
-        "mails": mails.mail_records(((m.created, m) for m in outcome.mails if worded), config),
+        "mails": mails.mails_json(((m.created, m) for m in outcome.mails if worded), config),
     }
 
 

@@ -20,7 +20,7 @@ from alerter.config.fields import (
 )
 from alerter.config.rules import DefaultsSection, Recipients, SelectorSection
 from alerter.core.condition import Condition, ConditionError, Line, parse_line
-from alerter.core.digestfacts import KINDS
+from alerter.core.digests.facts import KINDS
 from alerter.core.policy import OWNER, Digest
 from alerter.core.schedule import Appointment
 from alerter.core.units import DAY, span

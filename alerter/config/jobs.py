@@ -6,16 +6,8 @@ from pydantic import model_validator
 
 from alerter.config.fields import File, Misplaced, Text, TokenLogin, Url, choice, whole
 
-# Each source's module has a class `Source`, made from this section.
-JOB_SOURCES = {
-    "slurm": "alerter.jobs.slurm",
-    "pyslurm": "alerter.jobs.pyslurm",
-    "slurmrestd": "alerter.jobs.slurmrestd",
-    "slurm-web": "alerter.jobs.slurmweb",
-    "gridengine": "alerter.jobs.gridengine",
-    "file": "alerter.jobs.file",
-    "demo": "alerter.demo.jobs",
-}
+# Each has a class in schedulers/registry.py.
+JOB_SOURCES = ("slurm", "pyslurm", "slurmrestd", "slurm-web", "gridengine", "file", "demo")
 LOCAL_SLURM = ("slurm", "pyslurm")  # with these, Slurm's commands are at hand
 _ONLY_FOR = {
     "path": ("file",),

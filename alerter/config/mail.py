@@ -26,7 +26,7 @@ from alerter.config.fields import (
     text_of,
     whole,
 )
-from alerter.core.schedule import Appointment, Hours
+from alerter.core.schedule import Appointment, SendingHours
 from alerter.core.units import HOUR
 
 
@@ -86,7 +86,7 @@ class MailSection(Login):
     sponsors: Map | None = None
     at_most_every: Duration = HOUR
     per_second: Count = 5
-    hours: Many[Annotated[Hours, reads(Hours.parse)]] = []
+    hours: Many[Annotated[SendingHours, reads(SendingHours.parse)]] = []
     days_off: Many[Day] = []
     summary: Many[Annotated[Appointment, reads(Appointment.parse)]] = []
     templates: Annotated[Path | None, PlainValidator(_templates)] = None

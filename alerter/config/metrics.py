@@ -29,14 +29,8 @@ from alerter.config.fields import (
 from alerter.config.series import Series, TagValue, metric_for, overlay
 from alerter.core import units
 
-# Each source's module has a class `Store`, made from this section.
-METRIC_SOURCES = {
-    "influx": "alerter.metrics.influx",
-    "prometheus": "alerter.metrics.prometheus",
-    "ganglia": "alerter.metrics.ganglia",
-    "gridengine": "alerter.metrics.gridengine",
-    "demo": "alerter.demo.metrics",
-}
+# Each has a class in metrics/stores/registry.py.
+METRIC_SOURCES = ("influx", "prometheus", "ganglia", "gridengine", "demo")
 POLLED = ("ganglia", "gridengine")  # they know only the present
 _FOLDER = Path(__file__).parent.parent / "metrics" / "presets"
 PRESETS = sorted(path.stem for path in _FOLDER.glob("*.yaml"))

@@ -1,1 +1,5 @@
-"""The decision and what it is made of. Nothing here reads a clock or does I/O."""
+"""Pure logic: nothing in this package reads a clock or does I/O.
+
+The modules here are the values that all other code shares, such as a job, a policy and a verdict.
+The folders hold the decisions that are made from them.
+"""

@@ -53,7 +53,8 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True):
     suspended: bool = False
     resumed: int = 0  # when it was last suspended or resumed
     paused: int = 0  # seconds spent suspended before that
-    scheduler: str = "slurm"
+    scheduler: str = "slurm"  # decides which commands a mail offers
+    comment_hidden: bool = False  # the listing leaves the comment out, so a snooze would go unseen
 
     @property
     def key(self) -> str:

@@ -37,7 +37,7 @@ def _minutes(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class Hours:
+class SendingHours:
     """`mon-fri 08:00-18:00`. A span that passes midnight belongs to the day it starts on."""
 
     days: frozenset[int]
@@ -45,7 +45,7 @@ class Hours:
     closes: int
 
     @classmethod
-    def parse(cls, text: str) -> "Hours":
+    def parse(cls, text: str) -> "SendingHours":
         days, rest = _split_days(text)
         bounds = [_minutes(part) for part in re.split(_DASH, rest or "00:00-24:00")]
         if len(bounds) != 2 or bounds[0] == bounds[1]:
@@ -66,7 +66,7 @@ class Calendar:
     """When owners may be mailed."""
 
     zone: tzinfo
-    hours: tuple[Hours, ...] = ()
+    hours: tuple[SendingHours, ...] = ()
     days_off: frozenset[date] = frozenset()
 
     def is_open(self, now: float) -> bool:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from alerter.core.summary import Summary
+from alerter.core.ended_job import EndedJob
 from alerter.core.units import GIB, HOUR
 
 
 @dataclass
-class Hours:
+class ResourceHours:
     """Of CPUs, of GPUs, or of gigabytes. `used` and `idle` lie within the measured part."""
 
     held: float = 0
@@ -15,7 +15,7 @@ class Hours:
     used: float = 0
     idle: float = 0
 
-    def add(self, other: "Hours") -> None:
+    def add(self, other: "ResourceHours") -> None:
         self.held += other.held
         self.measured += other.measured
         self.used += other.used
@@ -34,9 +34,9 @@ class Hours:
 @dataclass
 class Totals:
     jobs: int = 0
-    cpu: Hours = field(default_factory=Hours)
-    gpu: Hours = field(default_factory=Hours)
-    mem: Hours = field(default_factory=Hours)
+    cpu: ResourceHours = field(default_factory=ResourceHours)
+    gpu: ResourceHours = field(default_factory=ResourceHours)
+    mem: ResourceHours = field(default_factory=ResourceHours)
 
     def add(self, other: "Totals") -> None:
         self.jobs += other.jobs
@@ -45,14 +45,14 @@ class Totals:
         self.mem.add(other.mem)
 
     @classmethod
-    def of(cls, job: Summary) -> "Totals":
+    def of(cls, job: EndedJob) -> "Totals":
         return cls(1, _cpu(job), _gpu(job), _mem(job))
 
     @classmethod
     def from_seconds(cls, jobs: int, *sums: float) -> "Totals":
         """Held, measured, used and idle: CPU-seconds, then GPU-seconds, then byte-seconds."""
         cpu, gpu, mem = (
-            Hours(*[each / unit for each in sums[first : first + 4]])
+            ResourceHours(*[each / unit for each in sums[first : first + 4]])
             for first, unit in ((0, HOUR), (4, HOUR), (8, HOUR * GIB))
         )
         return cls(jobs, cpu, gpu, mem)
@@ -61,22 +61,24 @@ class Totals:
 # The store has the same sums in SQL, and a test holds the two together.
 
 
-def _cpu(job: Summary) -> Hours:
+def _cpu(job: EndedJob) -> ResourceHours:
     measured, used = job.cpus * job.cpu_measured / HOUR, job.cpu_used / HOUR
     # One busy thread on each core leaves nothing idle, however many threads a core has.
     idle = max(measured - used * job.cpus / job.cores, 0)
-    return Hours(job.cpus * job.seconds / HOUR, measured, used, idle)
+    return ResourceHours(job.cpus * job.seconds / HOUR, measured, used, idle)
 
 
-def _gpu(job: Summary) -> Hours:
+def _gpu(job: EndedJob) -> ResourceHours:
     measured, used = job.gpus * job.gpu_measured / HOUR, job.gpu_used / HOUR
-    return Hours(job.gpus * job.seconds / HOUR, measured, used, max(measured - used, 0))
+    return ResourceHours(job.gpus * job.seconds / HOUR, measured, used, max(measured - used, 0))
 
 
-def _mem(job: Summary) -> Hours:
+def _mem(job: EndedJob) -> ResourceHours:
     """A request has to cover the peak, so only what lies above it is idle."""
     held, needed, time = job.mem / GIB, min(job.mem_peak, job.mem) / GIB, job.mem_measured / HOUR
-    return Hours(held * job.seconds / HOUR, held * time, needed * time, (held - needed) * time)
+    return ResourceHours(
+        held * job.seconds / HOUR, held * time, needed * time, (held - needed) * time
+    )
 
 
 HOURS_OF = {"cpu": _cpu, "gpu": _gpu, "mem": _mem}

@@ -1,1 +1,1 @@
-"""A simulated cluster: one more source of jobs, and one more of metrics."""
+"""The simulated cluster of `alerter demo`: its jobs, their use, and its rules."""

@@ -9,7 +9,7 @@ import numpy as np
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.roster import Floats
 from alerter.core.units import GIB, HOUR, MINUTE
-from alerter.demo.simulation import Curve, Simulated
+from alerter.demo.simulated_job import Curve, SimulatedJob
 
 
 def about(level: float, noise: float = 0.06, after: float = 0, until: float = np.inf) -> Curve:
@@ -95,7 +95,7 @@ _HABITS = (
 _PAUSE = 5 * MINUTE
 
 
-def between(start: float, end: float) -> Iterator[Simulated]:
+def between(start: float, end: float) -> Iterator[SimulatedJob]:
     for number, habit in enumerate(_HABITS):
         length, shift = habit.hours * HOUR, number * 47 * MINUTE
         for turn in range(int((start - shift) // length), int((end - shift) // length) + 1):
@@ -103,7 +103,7 @@ def between(start: float, end: float) -> Iterator[Simulated]:
 
 
 @lru_cache(maxsize=1024)
-def _jobs(number: int, start: int) -> list[Simulated]:
+def _jobs(number: int, start: int) -> list[SimulatedJob]:
     habit = _HABITS[number]
     first = 1_000_000 + start // HOUR % 80_000 * 100 + number * 10
     gpus = tuple(Gpu(index, "h100") for index in habit.gpus)
@@ -119,7 +119,7 @@ def _jobs(number: int, start: int) -> list[Simulated]:
         "gpu.power": [_scaled(curve, 70, 5.5) for curve in habit.gpu_use],
     }
     return [
-        Simulated(
+        SimulatedJob(
             Job(
                 id=str(first + task),
                 label=f"{first}_{task}" if habit.tasks else str(first),

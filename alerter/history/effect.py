@@ -3,11 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from alerter.core.memory import Event
-from alerter.core.summary import Summary
+from alerter.core.ended_job import EndedJob
+from alerter.core.memory.tables import Event
 from alerter.core.units import HOUR, MINUTE
-from alerter.store import history
-from alerter.store.state import State
+from alerter.state import history
+from alerter.state.state import State
 
 SOON = HOUR  # after a mail
 
@@ -64,7 +64,7 @@ def add_effects(
                 effect.freed_without_limit += not job.time_limit
 
 
-def _outcome(rule: str, mails: list[float], events: list[Event], job: Summary | None) -> str:
+def _outcome(rule: str, mails: list[float], events: list[Event], job: EndedJob | None) -> str:
     later = [event for event in events if event.at >= mails[0]]
     if any(event.what == "cancelled" for event in later):
         return "cancelled"

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from alerter.config.site import Config
 from alerter.core.errors import Failure
-from alerter.history import gridengine, sacct
-from alerter.history.reader import Reader
-from alerter.history.threads import Threads
+from alerter.schedulers.accounting import Reader
+from alerter.schedulers.gridengine import accounting as gridengine
+from alerter.schedulers.slurm import sacct
+from alerter.schedulers.threads import Threads
 
 HEAD = 50  # lines that are looked at to tell
 

@@ -4,7 +4,7 @@
         found = report([state], since, until)
     for user, totals in found.ranked("user")[:10]:
         totals.jobs, totals.gpu.held, totals.gpu.idle, totals.gpu.unmeasured, totals.gpu.util
-    found.record()  # the JSON form
+    found.as_json()  # the JSON form
 
 Only jobs that have ended count, each for the part of its run that lies in the period.
 """
@@ -16,8 +16,8 @@ from typing import Any
 
 from alerter.core.totals import Totals
 from alerter.history.effect import Effect, add_effects
-from alerter.store import sums
-from alerter.store.state import State
+from alerter.state import sums
+from alerter.state.state import State
 
 GROUPS = ("user", "account", "partition", "cluster")
 RESOURCES = {"cpu": "cpu_hours", "gpu": "gpu_hours", "mem": "mem_gb_hours"}
@@ -40,7 +40,7 @@ class Report:
 
         return sorted(self.groups[group].items(), key=waste)
 
-    def record(self, top: int | None = None) -> dict[str, Any]:
+    def as_json(self, top: int | None = None) -> dict[str, Any]:
         """These fields are public."""
         groups = {
             f"{group}s": [{group: name} | fields(each) for name, each in self.ranked(group)[:top]]

@@ -3,17 +3,18 @@
 import math
 
 from alerter.core.job import Job
-from alerter.core.memory import Evidence
-from alerter.core.sizing import (
+from alerter.core.memory.tables import Evidence
+from alerter.core.review.sizing import (
     CORES_PER_GPU,
     NO_REAL_LIMIT,
     WORKING_CORES,
     WORKING_GPU,
+    Request,
     cores_for,
     gigabytes_for,
 )
 from alerter.core.units import GIB, HOUR, number
-from alerter.mail.commands import Request
+from alerter.schedulers.registry import commands_for
 
 _ONE_CORE = 1.2
 
@@ -52,7 +53,7 @@ def cause(job: Job, evidence: Evidence) -> str:
     if about == "gpu" and evidence.idle_parts == 0 and (cores or 0) >= 0.9 * job.cores:
         return "All its cores are busy. This often means that the GPU waits for its input."
     if about == "cpu" and _some_idle(evidence) and evidence.working_parts == 1:
-        starter = "mpirun" if job.scheduler == "gridengine" else "srun"
+        starter = commands_for(job).launcher or "a parallel launcher"
         return (
             f"Only one node works. This often means that the program was started without {starter}."
         )

@@ -9,8 +9,8 @@ import msgspec
 
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
-from alerter.core.digestletter import Letter
-from alerter.core.memory import Mail, Notice
+from alerter.core.digests.letter import Letter
+from alerter.core.memory.tables import Mail, Notice
 from alerter.core.policy import OWNER
 from alerter.core.text import plain
 from alerter.mail.addresses import first_name

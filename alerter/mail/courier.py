@@ -2,8 +2,8 @@
 
 from alerter.config.site import Config
 from alerter.core.errors import Failure
-from alerter.core.memory import Mail
-from alerter.core.outbox import Receipt
+from alerter.core.memory.tables import Mail
+from alerter.core.notices.outbox import Receipt
 from alerter.mail.addresses import AddressBook
 from alerter.mail.compose import Composer
 from alerter.mail.message import message

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
-from alerter.core.digestletter import Kindred, Letter
+from alerter.core.digests.letter import Letter, SimilarJobs
 from alerter.core.text import counted, plain
-from alerter.core.totals import Hours
+from alerter.core.totals import ResourceHours
 from alerter.core.units import DAY, number, size, span
 
 _UNITS = {"cpu": "CPU-hours", "gpu": "GPU-hours", "zero": "GPU-hours", "mem": "GB-hours of memory"}
@@ -54,14 +54,14 @@ def section(letter: Letter, zone: tzinfo) -> Section:
         observed=observed,
         unmeasured=f"We have no data on {gap}, and do not count them as idle." if gap else "",
         times=letter.times,
-        rows=[_row(kin, about) for kin in letter.worst],
+        rows=[_row(similar, about) for similar in letter.worst],
         why=_WHY.get(about, _WHY["gpu"]),
         advice=letter.advice,
         reason=letter.reason,
     )
 
 
-def _findings(hours: Hours, about: str) -> tuple[str, str]:
+def _findings(hours: ResourceHours, about: str) -> tuple[str, str]:
     if about == "time":
         used = f"used {number(hours.util or 0)}% of the time that they asked for"
         return (f"jobs {used}", used) if hours.held else ("your jobs", "had no time limit to judge")
@@ -77,8 +77,8 @@ def _findings(hours: Hours, about: str) -> tuple[str, str]:
     return f"{idle} of {held} unused", f"held {held}, of which {idle} {fate}"
 
 
-def _row(kin: Kindred, about: str) -> Row:
-    job, hours = kin.worst, kin.hours
+def _row(similar: SimilarJobs, about: str) -> Row:
+    job, hours = similar.worst, similar.hours
     used = 1 - hours.idle / hours.measured
     run, idle = span(job.seconds), number(hours.idle)
     if about == "time":
@@ -94,21 +94,28 @@ def _row(kin: Kindred, about: str) -> Row:
         mean = number(100 * job.gpu_used / (job.gpus * job.gpu_measured))
         found = f"used {counted(job.gpus, 'GPU')} at {mean}% for {run}"
     if about != "time":
-        found += f"; {idle} {_UNITS[about].split()[0]} unused{' in all' * (kin.count > 1)}"
+        found += f"; {idle} {_UNITS[about].split()[0]} unused{' in all' * (similar.count > 1)}"
     return Row(
-        plain(job.label or job.id), plain(job.name, 40), kin.count, found, used, _ask(kin, about)
+        plain(job.label or job.id),
+        plain(job.name, 40),
+        similar.count,
+        found,
+        used,
+        _ask(similar, about),
     )
 
 
-def _ask(kin: Kindred, about: str) -> str:
-    if kin.enough is None:
+def _ask(similar: SimilarJobs, about: str) -> str:
+    if similar.enough is None:
         return ""
     if about == "time":
-        return f"a time limit of {span(kin.enough)}"
+        return f"a time limit of {span(similar.enough)}"
     if about == "mem":
-        return f"{size(kin.enough)} of memory"
+        return f"{size(similar.enough)} of memory"
     if about == "cpu":
-        return counted(kin.enough, "core")
+        return counted(similar.enough, "core")
     return (
-        counted(kin.enough, "GPU") if kin.enough else "no GPU, or check that the program finds it"
+        counted(similar.enough, "GPU")
+        if similar.enough
+        else "no GPU, or check that the program finds it"
     )

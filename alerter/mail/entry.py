@@ -7,10 +7,11 @@ from datetime import datetime, timedelta, tzinfo
 
 from alerter.core import units
 from alerter.core.job import Job
-from alerter.core.memory import Evidence, Notice, Strip
+from alerter.core.memory.tables import Evidence, Notice, Strip
 from alerter.core.text import counted, plain
 from alerter.core.units import Kind, number, show, size, span
-from alerter.mail import advice, commands
+from alerter.mail import advice
+from alerter.schedulers.registry import commands_for
 
 _BARS = "▁▂▃▄▅▆▇█"
 _NOT_MEASURED = "·"
@@ -78,13 +79,14 @@ def entry(notices: Sequence[Notice], now: float, zone: tzinfo, site: str) -> Ent
     waits = [notice.wait for notice in notices if notice.wait is not None]
     lead = min(notices, key=lambda it: (it.wait is None, not it.evidence.metric))
     job, evidence = lead.job, lead.evidence
+    commands = commands_for(job)
     jobs = list({notice.job.key: notice.job for notice in notices}.values())
     own = [notice for notice in notices if notice.job.key == job.key]
     # The claim has to quiet the rule that threatens, and is of no use where that allows none.
     snooze = lead.snooze if waits else max(notice.snooze for notice in notices)
     clock = "%H:%M" if evidence.shown < 20 * units.HOUR else "%a %H:%M"
     return Entry(
-        id=commands.named(jobs),
+        id=commands.name(jobs),
         name=plain(job.name, 60),
         count=len(jobs),
         example=job.label,
@@ -101,7 +103,7 @@ def entry(notices: Sequence[Notice], now: float, zone: tzinfo, site: str) -> Ent
         findings=[f"{it.rule}: {'; '.join(it.evidence.findings)}" for it in own],
         advice=list(dict.fromkeys(notice.advice for notice in notices if notice.advice)),
         stop=commands.stop(jobs),
-        request=commands.flags(job, advice.request(job, evidence)),
+        request=commands.request(job, advice.request(job, evidence)),
         snooze=commands.snooze(jobs, snooze) if snooze else "",
         cancel_at=full_time(now + min(waits), zone) if waits else "",
         url=site and f"{site}/jobs/{job.id}",

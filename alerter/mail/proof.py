@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from alerter.config.addressmap import read_map
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
-from alerter.core.digestletter import Kindred, Letter
+from alerter.core.digests.letter import Letter, SimilarJobs
+from alerter.core.ended_job import EndedJob
 from alerter.core.errors import likely
 from alerter.core.job import Gpu, Job, Node
-from alerter.core.memory import Evidence, Mail, Notice, Strip
+from alerter.core.memory.tables import Evidence, Mail, Notice, Strip
 from alerter.core.policy import ADMINS, OWNER
-from alerter.core.summary import Summary
-from alerter.core.totals import Hours
+from alerter.core.totals import ResourceHours
 from alerter.core.units import GIB, HOUR, Kind
 from alerter.mail.compose import Composer
 from alerter.mail.templates import Templates
@@ -78,9 +78,11 @@ def samples() -> list[Mail]:
     mails.append(
         Mail("sample", "summary", (ADMINS,), 0, data={"counts": counts, "low": [row], "more": 1})
     )
-    ended = Summary("7", 0, HOUR, "user", "a", "p", HOUR, 8, 8, gpus=2, gpu_measured=HOUR, name="n")
-    hours = Hours(4, 2, 0, 2)
-    worst = [Kindred(ended, 2, hours, 1), Kindred(ended, 1, hours)]
+    ended = EndedJob(
+        "7", 0, HOUR, "user", "a", "p", HOUR, 8, 8, gpus=2, gpu_measured=HOUR, name="n"
+    )
+    hours = ResourceHours(4, 2, 0, 2)
+    worst = [SimilarJobs(ended, 2, hours, 1), SimilarJobs(ended, 1, hours)]
     letter = Letter("d", "user", (), "", 0, HOUR, 2, "gpu", 3, hours, worst, "reason", "advice")
     for to in OWNER, ADMINS:
         data = {"letters": to_builtins([letter, replace(letter, times=1, advice="")])}

@@ -4,7 +4,7 @@ import msgspec
 
 from alerter.config.metrics import MetricsSection
 from alerter.core.errors import Failure
-from alerter.metrics import influx
+from alerter.metrics.stores import influx
 
 
 def databases(section: MetricsSection) -> list[str]:
@@ -17,7 +17,7 @@ def measurements(section: MetricsSection) -> list[str]:
 
 
 def _shown(section: MetricsSection, kind: str) -> list[str]:
-    store = influx.Store(section.model_copy(update={"retention_policy": ""}))
+    store = influx.InfluxStore(section.model_copy(update={"retention_policy": ""}))
     reply = b"".join(store.reply(f"SHOW {kind.upper()}"))
     try:
         chunks = map(msgspec.json.decode, reply.splitlines() or [reply])

@@ -9,7 +9,8 @@ from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.units import DAY
-from alerter.jobs import open_source
+from alerter.schedulers.registry import open_source
+from alerter.setup.check_result import CheckResult
 from alerter.setup.checks import (
     cards,
     clocks,
@@ -23,13 +24,12 @@ from alerter.setup.checks import (
     store,
     timing,
 )
-from alerter.setup.finding import Finding
 from alerter.setup.survey import MAIN, Survey, survey
 
 _REACH = 7 * DAY
 
 
-def examine(config: Config, test_address: str = "") -> Iterator[Finding]:
+def examine(config: Config, test_address: str = "") -> Iterator[CheckResult]:
     """A check that rests on one that failed is left out, so that the cause stands alone."""
     source, now = open_source(config.jobs), time.time()
     listed: list[Job] = []

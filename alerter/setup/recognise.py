@@ -28,8 +28,12 @@ class Fit:
     @property
     def offers(self) -> set[tuple[str, bool]]:
         """Its main metrics, and once more those that it ties to jobs."""
-        feeds = (each.feed for each in self.survey.feeds(*CONTEXT))
-        return {(it.metric, tied) for it in feeds for tied in {False, it.tie.job is not None}}
+        series_queries = (each.series_query for each in self.survey.samples_of(*CONTEXT))
+        return {
+            (it.metric, tied)
+            for it in series_queries
+            for tied in {False, it.layout.job is not None}
+        }
 
     def within(self, cluster: str) -> "Fit":
         """With only that cluster's data."""

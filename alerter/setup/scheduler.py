@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from alerter.config.jobs import JOB_SOURCES, LOCAL_SLURM, JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.jobs import open_source
-from alerter.jobs.command import output
+from alerter.process import output
+from alerter.schedulers.registry import open_source
 from alerter.setup.settings import Settings, valid
 
 

@@ -16,9 +16,10 @@ from alerter.core.job import Job
 from alerter.core.roster import Floats, Ints
 from alerter.core.units import MINUTE
 from alerter.core.view import SILENCE
-from alerter.metrics import samples
-from alerter.metrics.needs import Feed, feeds_of, per_of
-from alerter.metrics.store import MetricStore, Points, Query, Tags, open_store
+from alerter.metrics.cache import samples
+from alerter.metrics.cache.needs import SeriesQuery, per_of, queries_for
+from alerter.metrics.stores.query import MetricStore, Points, Query, Tags
+from alerter.metrics.stores.registry import open_store
 from alerter.setup.catalogue import measurements
 
 MAIN = ("cpu.cores", "gpu.util")
@@ -30,7 +31,7 @@ _AHEAD = 5 * MINUTE  # so that a clock that runs fast shows
 class Heard:
     """One feed's samples, by series and then by time, as the collector wrote them."""
 
-    feed: Feed
+    series_query: SeriesQuery
     keys: list[Tags]
     series: Ints
     times: Floats
@@ -60,7 +61,7 @@ class Survey:
     now: float
     heard: dict[str, list[Heard]]  # by metric; only those that have samples
 
-    def feeds(self, *metrics: str) -> list[Heard]:
+    def samples_of(self, *metrics: str) -> list[Heard]:
         """Of these metrics, or of all."""
         return [each for metric in metrics or self.heard for each in self.heard.get(metric, ())]
 
@@ -75,7 +76,7 @@ class Survey:
     def nodes(self, *metrics: str) -> dict[str, float]:
         """When each was last heard."""
         found: dict[str, float] = {}
-        for each in self.feeds(*metrics):
+        for each in self.samples_of(*metrics):
             for key, time in each.newest.items():
                 node = self.node(key[0])
                 found[node] = max(time, found.get(node, 0))
@@ -91,13 +92,13 @@ class Survey:
     @cached_property
     def interval(self) -> float | None:
         """Of the slower series, since too short an interval makes their data look full of gaps."""
-        spacings = filter(None, (each.spacings() for each in self.feeds()))
+        spacings = filter(None, (each.spacings() for each in self.samples_of()))
         slow = [float(np.percentile(each, 90, method="higher")) for each in spacings]
         return max(round(max(slow)), 1) if slow else None
 
     def names_jobs(self, metric: str) -> bool:
         """Whether it is collected for jobs only, so that an empty node says nothing."""
-        return all(each.feed.tie.job is not None for each in self.feeds(metric))
+        return all(each.series_query.layout.job is not None for each in self.samples_of(metric))
 
     def due(self, metric: str, jobs: Iterable[Job]) -> set[str]:
         """The nodes of these jobs on which that metric should have shown by now."""
@@ -115,8 +116,8 @@ class Survey:
         if self.section.source == "demo":  # it has only its own tags
             return {}
         store, clusters = open_store(self.section), defaultdict(set)
-        for heard in self.feeds(*MAIN):
-            query, newest = heard.feed.query, float(heard.times.max())
+        for heard in self.samples_of(*MAIN):
+            query, newest = heard.series_query.query, float(heard.times.max())
             since = newest - max(SILENCE * self.section.interval, 2 * MINUTE)
             with suppress(Failure):
                 named = replace(query, tags=(query.tags[0], "cluster"), join=None)
@@ -136,20 +137,20 @@ def survey(
     store, width = open_store(section), max(section.lag + SILENCE * section.interval, 10 * MINUTE)
     heard: dict[str, list[Heard]] = {}
     start, end, silent = now - width, now + _AHEAD, now + _AHEAD
-    wanted = feeds_of(sorted(section.series.keys() & (only or section.series)), section)
+    wanted = queries_for(sorted(section.series.keys() & (only or section.series)), section)
     while wanted and now - end < reach:
         found = _listen(store, wanted, start, end)
-        feeds = [feed for feed in wanted if feed.metric in found]
+        series_queries = [series_query for series_query in wanted if series_query.metric in found]
         if found and not any(len(each.follows) for own in found.values() for each in own):
-            found |= _listen(store, feeds, start - 5 * width, end)  # a slow collector
+            found |= _listen(store, series_queries, start - 5 * width, end)  # a slow collector
         low, high = end, silent
         while found and low < high:  # it fell silent somewhere between the two
             middle = max(low, (low + high - width) / 2)
-            later = _listen(store, feeds, middle, middle + width)
+            later = _listen(store, series_queries, middle, middle + width)
             found |= later
             low, high = (middle + width, high) if later else (low, middle)
         heard |= found
-        wanted = [feed for feed in wanted if feed.metric not in found]
+        wanted = [series_query for series_query in wanted if series_query.metric not in found]
         if wanted and reach and end > now:
             wanted = _worth_a_search(section, wanted)
         silent, end = start, min(start, now - 1.4 * (now - end))
@@ -157,27 +158,33 @@ def survey(
     return Survey(section, now, {name: heard[name] for name in section.series if name in heard})
 
 
-def _worth_a_search(section: MetricsSection, feeds: list[Feed]) -> list[Feed]:
+def _worth_a_search(
+    section: MetricsSection, series_queries: list[SeriesQuery]
+) -> list[SeriesQuery]:
     """One question spares hundreds about measurements that the database has never had."""
     if section.source == "influx":
         with suppress(Failure):
             known = measurements(section)
-            return [feed for feed in feeds if feed.query.measurement in known]
-    return feeds
+            return [
+                series_query
+                for series_query in series_queries
+                if series_query.query.measurement in known
+            ]
+    return series_queries
 
 
 def _listen(
-    store: MetricStore, feeds: Iterable[Feed], start: float, end: float
+    store: MetricStore, series_queries: Iterable[SeriesQuery], start: float, end: float
 ) -> dict[str, list[Heard]]:
     replies: dict[Query, Points] = {}
     found: dict[str, list[Heard]] = defaultdict(list)
-    for feed in feeds:
-        if feed.query not in replies:
-            replies[feed.query] = store.fetch(feed.query, start, end)
-        points = replies[feed.query]
-        values = samples.readings(feed, points)
+    for series_query in series_queries:
+        if series_query.query not in replies:
+            replies[series_query.query] = store.fetch(series_query.query, start, end)
+        points = replies[series_query.query]
+        values = samples.readings(series_query, points)
         valid = np.flatnonzero(~np.isnan(values))
         if len(order := valid[np.argsort(points.series[valid], kind="stable")]):
             columns = points.series[order], points.times[order], values[order]
-            found[feed.metric].append(Heard(feed, points.keys, *columns))
+            found[series_query.metric].append(Heard(series_query, points.keys, *columns))
     return dict(found)

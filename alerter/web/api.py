@@ -5,12 +5,12 @@ from functools import lru_cache
 from msgspec import json
 from werkzeug.exceptions import BadGateway
 
-from alerter.core.records import iso, job_record, known, listed_records
+from alerter.core.json_fields import iso, job_json, jobs_with_use_json, known
 from alerter.web.access import Viewer
 from alerter.web.joblist import visible
-from alerter.web.series import PERIODS, course_of
-from alerter.web.snapshot import Snapshot
-from alerter.web.subject import find
+from alerter.web.page_job import find
+from alerter.web.published import PublishedCycle
+from alerter.web.series import PERIODS, use_over_time
 from alerter.web.table import chosen
 from alerter.web.visit import Visit
 
@@ -18,31 +18,31 @@ _UNITS = {"cpu.cores": "cores", "mem.used": "bytes", "gpu.util": "%", "gpu.mem":
 
 
 def jobs(visit: Visit) -> bytes:
-    snapshot, viewer = visit.snapshot, visit.viewer
-    if "jobs" in snapshot.failures:
+    cycle, viewer = visit.cycle, visit.viewer
+    if "jobs" in cycle.failures:
         # The last listing would pass for the present one.
-        raise BadGateway(viewer.of_failure(snapshot.failures["jobs"], "The scheduler"))
-    return _everything(snapshot, viewer.sees_names) if viewer.admin else _listed(snapshot, viewer)
+        raise BadGateway(viewer.of_failure(cycle.failures["jobs"], "The scheduler"))
+    return _everything(cycle, viewer.sees_names) if viewer.admin else _listed(cycle, viewer)
 
 
 @lru_cache(maxsize=1)
-def _everything(snapshot: Snapshot, names: bool) -> bytes:
-    return _listed(snapshot, Viewer(admin=True, sees_names=names))
+def _everything(cycle: PublishedCycle, names: bool) -> bytes:
+    return _listed(cycle, Viewer(admin=True, sees_names=names))
 
 
-def _listed(snapshot: Snapshot, viewer: Viewer) -> bytes:
-    positions = visible(snapshot, viewer).nonzero()[0].tolist()
-    shown = {position: viewer.shown(snapshot.jobs[position]) for position in positions}
-    return json.encode({"jobs": listed_records(shown, snapshot.use, snapshot.config.timezone)})
+def _listed(cycle: PublishedCycle, viewer: Viewer) -> bytes:
+    positions = visible(cycle, viewer).nonzero()[0].tolist()
+    shown = {position: viewer.shown(cycle.jobs[position]) for position in positions}
+    return json.encode({"jobs": jobs_with_use_json(shown, cycle.use, cycle.config.timezone)})
 
 
 def metrics(visit: Visit, name: str) -> bytes:
-    period, zone = chosen(visit.query, "period", PERIODS, "1h"), visit.snapshot.config.timezone
+    period, zone = chosen(visit.query, "period", PERIODS, "1h"), visit.cycle.config.timezone
     with visit.state() as state:
-        subject = find(visit.snapshot, state, visit.viewer, name)
-        course = course_of(subject, PERIODS[period])
-    if course.failure:
-        raise BadGateway(visit.viewer.of_failure(course.failure, "The metric store"))
+        page_job = find(visit.cycle, state, visit.viewer, name)
+        use = use_over_time(page_job, PERIODS[period])
+    if use.failure:
+        raise BadGateway(visit.viewer.of_failure(use.failure, "The metric store"))
     series = [
         {
             "metric": each.metric.name,
@@ -51,15 +51,15 @@ def metrics(visit: Visit, name: str) -> bytes:
             "gpu": each.gpu and each.gpu.index,
             "values": list(map(known, each.values.tolist())),
         }
-        for each in course.series
+        for each in use.series
     ]
     return json.encode(
         {
-            "job": job_record(visit.viewer.shown(subject.job), zone),
-            "start": iso(course.start, zone),
-            "end": iso(course.end, zone),
-            "step": course.step,
+            "job": job_json(visit.viewer.shown(page_job.job), zone),
+            "start": iso(use.start, zone),
+            "end": iso(use.end, zone),
+            "step": use.step,
             "series": series,
-            "silent_nodes": course.silent,
+            "silent_nodes": use.silent,
         }
     )

@@ -17,7 +17,7 @@ from alerter.mail.templates import Templates, shipped
 from alerter.web import api, joblist, jobpage, nodes, reports, service, words
 from alerter.web.access import Viewer, identify
 from alerter.web.pace import Pace
-from alerter.web.snapshot import Snapshot
+from alerter.web.published import PublishedCycle
 from alerter.web.visit import Visit
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ _HEADERS = {
 class Site(Flask):
     """`latest` gives the last cycle's result, once there is one."""
 
-    def __init__(self, config: Config, latest: Callable[[], Snapshot | None]) -> None:
+    def __init__(self, config: Config, latest: Callable[[], PublishedCycle | None]) -> None:
         super().__init__(__name__, static_folder=shipped("templates") / "web" / "static")
         self._site, self._latest, self._pace = config, latest, Pace()
         self._pages = Templates(None).environment
@@ -61,19 +61,19 @@ class Site(Flask):
         def view(**named: str) -> Response:
             viewer = identify(request, self._site.web)
             with self._pace.turn(slow):
-                if (snapshot := self._latest()) is None:
+                if (cycle := self._latest()) is None:
                     raise ServiceUnavailable("The first cycle has not finished yet.", retry_after=5)
-                found = answer(Visit(snapshot, viewer, request.args), **named)
+                found = answer(Visit(cycle, viewer, request.args), **named)
                 if page:
-                    return self._page(page, viewer, snapshot, found)
+                    return self._page(page, viewer, cycle, found)
             return found if isinstance(found, Response) else _json(found)
 
         return view
 
     def _page(
-        self, name: str, viewer: Viewer, snapshot: Snapshot | None, found: dict[str, Any]
+        self, name: str, viewer: Viewer, cycle: PublishedCycle | None, found: dict[str, Any]
     ) -> Response:
-        config = snapshot.config if snapshot else self._site
+        config = cycle.config if cycle else self._site
         shared = {
             "name": name,
             "cluster": config.cluster,
@@ -83,8 +83,8 @@ class Site(Flask):
             "root": "../" * (request.path.count("/") - 1) or "./",
             "link": lambda **changes: words.link(request.args, changes),
             "when": lambda moment: full_time(moment, config.timezone),
-            "as_of": snapshot and snapshot.at,
-            "warnings": service.warnings(snapshot, time.time()) if snapshot else [],
+            "as_of": cycle and cycle.at,
+            "warnings": service.warnings(cycle, time.time()) if cycle else [],
         }
         response = Response(self._pages.get_template(f"web/{name}.html").render(shared | found))
         if config.web.hide_names and not config.web.viewer_header:

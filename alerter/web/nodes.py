@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from alerter.core.view import SILENCE
-from alerter.web.snapshot import Snapshot
+from alerter.web.published import PublishedCycle
 from alerter.web.table import chosen, order_of, page_of
 from alerter.web.visit import Visit
 
@@ -45,9 +45,9 @@ class Host:
 
 def node_list(visit: Visit) -> dict[str, Any]:
     visit.admins_only()
-    snapshot, query = visit.snapshot, visit.query
+    cycle, query = visit.cycle, visit.query
     key, falling = order_of(query, _SORTS, "node")
-    hosts, only = _hosts(snapshot), chosen(query, "only", ["silent"])
+    hosts, only = _hosts(cycle), chosen(query, "only", ["silent"])
     silent = [host for host in hosts if host.silence]
     shown = silent if only else hosts
     if key == "node":
@@ -61,12 +61,12 @@ def node_list(visit: Visit) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=1)
-def _hosts(snapshot: Snapshot) -> list[Host]:
-    cores, mem, gpus = (figures.tolist() for figures in snapshot.use_by_row.values())
-    wait = max((it.lag + SILENCE * it.interval for it in snapshot.config.metrics), default=0)
+def _hosts(cycle: PublishedCycle) -> list[Host]:
+    cores, mem, gpus = (figures.tolist() for figures in cycle.use_by_row.values())
+    wait = max((it.lag + SILENCE * it.interval for it in cycle.config.metrics), default=0)
     hosts: dict[str, Host] = {}
-    for job, rows, gpu_rows in zip(snapshot.jobs, *snapshot.rows.values(), strict=True):
-        settled = not job.suspended and snapshot.at - max(job.start, job.resumed) > wait
+    for job, rows, gpu_rows in zip(cycle.jobs, *cycle.rows.values(), strict=True):
+        settled = not job.suspended and cycle.at - max(job.start, job.resumed) > wait
         cards = iter(gpu_rows)
         for node, row in zip(job.nodes, rows, strict=True):
             host = hosts.get(node.name) or hosts.setdefault(node.name, Host(node.name))
@@ -77,20 +77,20 @@ def _hosts(snapshot: Snapshot) -> list[Host]:
                 if gpu.kind != "share":
                     host.gpus.add(1, gpus[card] / 100, settled and gpu.kind == "card")
     # While a source fails, the silence is its own and not the nodes'.
-    if not snapshot.failures.keys() - {"jobs"}:
+    if not cycle.failures.keys() - {"jobs"}:
         for host in hosts.values():
-            host.silence = _silence(host, snapshot)
+            host.silence = _silence(host, cycle)
     return [hosts[name] for name in sorted(hosts)]
 
 
-def _silence(host: Host, snapshot: Snapshot) -> str:
+def _silence(host: Host, cycle: PublishedCycle) -> str:
     gauges = {"cpu.cores": host.cores, "mem.used": host.mem, "gpu.util": host.gpus}
     words = {"cpu.cores": "CPU", "mem.used": "memory", "gpu.util": "GPU"}
-    expected = [name for name, it in gauges.items() if name in snapshot.collected and it.overdue]
+    expected = [name for name, it in gauges.items() if name in cycle.collected and it.overdue]
     missing = [name for name in expected if gauges[name].silent]
     if not missing:
         return ""
-    if snapshot.node_wide and host.jobs > 1 and "gpu.util" not in missing:
+    if cycle.node_wide and host.jobs > 1 and "gpu.util" not in missing:
         return "silent, or shared without data by job"
     if missing == expected:
         return "silent"

@@ -11,7 +11,7 @@ from alerter.core.condition import Measure
 from alerter.core.job import Job
 from alerter.core.roster import Floats, Mask
 from alerter.core.units import DAY, HOUR, MINUTE
-from alerter.web.series import Course, Series
+from alerter.web.series import Series, UseOverTime
 
 _TICKS = [n * MINUTE for n in (1, 2, 5, 10, 15, 30)] + [n * HOUR for n in (1, 2, 3, 6, 12)]
 _MOST_TICKS = 5
@@ -80,20 +80,20 @@ def _limit(measure: Measure, series: Series, job: Job) -> float:
     return measure.value * (series.node.cores / job.cores if summed and job.cores else 1)
 
 
-def across(time: float, course: Course) -> float:
-    return round(min(100 * (time - course.start) / (course.end - course.start), 100), 2)
+def across(time: float, use: UseOverTime) -> float:
+    return round(min(100 * (time - use.start) / (use.end - use.start), 100), 2)
 
 
-def ticks(course: Course, zone: tzinfo) -> list[tuple[float, str]]:
+def ticks(use: UseOverTime, zone: tzinfo) -> list[tuple[float, str]]:
     """At round times of the site's clock."""
-    least = (course.end - course.start) / _MOST_TICKS
+    least = (use.end - use.start) / _MOST_TICKS
     step = next((each for each in _TICKS if each >= least), math.ceil(least / DAY) * DAY)
-    offset = datetime.fromtimestamp(course.end, zone).utcoffset()
+    offset = datetime.fromtimestamp(use.end, zone).utcoffset()
     shift = offset.total_seconds() if offset else 0
     found = []
-    for time in np.arange(-((course.start + shift) // -step) * step - shift, course.end, step):
+    for time in np.arange(-((use.start + shift) // -step) * step - shift, use.end, step):
         moment = datetime.fromtimestamp(time, zone)
         day = f"{moment.day} {moment:%b}"
         midnight = step >= DAY or (moment.hour, moment.minute) == (0, 0)
-        found.append((across(time, course), day if midnight else f"{moment:%H:%M}"))
+        found.append((across(time, use), day if midnight else f"{moment:%H:%M}"))
     return [(x, label) for x, label in found if 4 < x < 96]

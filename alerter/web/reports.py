@@ -9,9 +9,9 @@ from alerter.core.totals import Totals
 from alerter.core.units import DAY
 from alerter.history.effect import SOON
 from alerter.history.report import Report, report
-from alerter.store.state import State
+from alerter.state.state import State
 from alerter.web.access import NAMING
-from alerter.web.snapshot import Snapshot
+from alerter.web.published import PublishedCycle
 from alerter.web.table import chosen, page_of
 from alerter.web.visit import Visit
 
@@ -28,7 +28,7 @@ def report_page(visit: Visit) -> dict[str, Any]:
     groups = [it for it in _GROUPS if viewer.sees_names or it not in NAMING]
     groups = groups if viewer.admin else ["user"]
     period, by = chosen(query, "period", _PERIODS, "7d"), chosen(query, "by", groups, groups[0])
-    found = _report(visit.snapshot, period, by)
+    found = _report(visit.cycle, period, by)
     total = found.total if viewer.admin else found.groups[by].get(viewer.name, Totals())
     held = [name for name in _RESOURCES if getattr(total, name).held]
     resource = chosen(query, "resource", _RESOURCES, next(iter(held), "cpu"))
@@ -48,14 +48,14 @@ def report_page(visit: Visit) -> dict[str, Any]:
     }
 
 
-def _report(snapshot: Snapshot, period: str, by: str) -> Report:
+def _report(cycle: PublishedCycle, period: str, by: str) -> Report:
     """Anew after each cycle, unless the history is so large that this would keep us busy."""
-    config = snapshot.config
+    config = cycle.config
     with _adding:
         at, kept_until, found = _kept.get(key := (config.state, period, by), (None, 0, None))
-        if not found or (at != snapshot.at and time.monotonic() > kept_until):
+        if not found or (at != cycle.at and time.monotonic() > kept_until):
             used = time.thread_time()
             with State(config.state, config.cluster) as state:
-                found = report([state], snapshot.at - _PERIODS[period], by=[by])
-            _kept[key] = snapshot.at, time.monotonic() + _KEPT * (time.thread_time() - used), found
+                found = report([state], cycle.at - _PERIODS[period], by=[by])
+            _kept[key] = cycle.at, time.monotonic() + _KEPT * (time.thread_time() - used), found
     return found

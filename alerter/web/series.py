@@ -7,11 +7,11 @@ import numpy as np
 
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.metric import CONTEXT, Metric
+from alerter.core.review.use import Use, held_of, use_of
 from alerter.core.roster import Floats
 from alerter.core.units import DAY, HOUR
-from alerter.core.use import Use, held_of, use_of
 from alerter.core.view import SILENCE, View
-from alerter.web.subject import MOST_SAMPLES, Subject
+from alerter.web.page_job import MOST_SAMPLES, PageJob
 
 PERIODS = {"1h": HOUR, "6h": 6 * HOUR, "24h": DAY, "job": math.inf}
 MOST_POINTS = 360
@@ -51,7 +51,7 @@ class Series:
 
 
 @dataclass
-class Course:
+class UseOverTime:
     start: float
     step: float
     points: int
@@ -66,56 +66,56 @@ class Course:
         return self.start + self.points * self.step
 
 
-def course_of(subject: Subject, period: float) -> Course:
-    job, config, now = subject.job, subject.sources, subject.snapshot.at
+def use_over_time(page_job: PageJob, period: float) -> UseOverTime:
+    job, config, now = page_job.job, page_job.sources, page_job.cycle.at
     interval = max((source.interval for source in config.metrics), default=60)
     lag = max((source.lag for source in config.metrics), default=0)
-    end = min(math.ceil(subject.end / interval), math.floor((now - lag) / interval)) * interval
+    end = min(math.ceil(page_job.end / interval), math.floor((now - lag) / interval)) * interval
     wanted = max(min(period, end - job.start // interval * interval), 0)
-    length = min(wanted, subject.affordable)
+    length = min(wanted, page_job.affordable)
     step = interval * (math.ceil(length / interval / MOST_POINTS) or 1)
     points = math.ceil(length / step)
-    course = Course(end - points * step, step, points, length < wanted)
+    use = UseOverTime(end - points * step, step, points, length < wanted)
     if not points:
-        return course
+        return use
 
     series: dict[str, list[Series]] = {}
-    others = subject.neighbours(max(course.start, job.start))
+    others = page_job.neighbours(max(use.start, job.start))
     # Every neighbour takes a row of the cache, so a long span with many is fetched in pieces.
     width = sum(max(len(other.nodes), other.gpus) for other in others)
     pieces = math.ceil(math.sqrt(width * length / interval / MOST_SAMPLES)) or 1
     stride = math.ceil(points / pieces) * step
-    for since in np.arange(course.start, end, stride).tolist():
+    for since in np.arange(use.start, end, stride).tolist():
         until = min(since + stride, end)
         beside = [it for it in others if it.start < until and (it.end or math.inf) > since]
-        observer = subject.observe(config, beside, until + lag, until + lag - since)
+        observer = page_job.observe(config, beside, until + lag, until + lag - since)
         view = observer.view(None, now)
         slot = view.roster.slots[job.key]
         uses = use_of(view, slot, math.inf)
-        for name in dict.fromkeys(use.metric.name for use in uses):
-            own = [use for use in uses if use.metric.name == name]
-            fresh = [Series(use.metric, use.node, use.gpu, points) for use in own]
-            for each, use in zip(series.setdefault(name, fresh), own, strict=True):
-                each.add(use, course.start, step, since, until)
+        for name in dict.fromkeys(part.metric.name for part in uses):
+            own = [part for part in uses if part.metric.name == name]
+            fresh = [Series(part.metric, part.node, part.gpu, points) for part in own]
+            for each, part in zip(series.setdefault(name, fresh), own, strict=True):
+                each.add(part, use.start, step, since, until)
         if view.failures:
-            course.failure = "; ".join(view.failures.values())
+            use.failure = "; ".join(view.failures.values())
             break
-    course.series = [each for name in CONTEXT for each in series.get(name, ())]
-    if subject.summary and all(math.isnan(each.peak) for each in course.series):
-        course.series = []  # no node was silent: the job is older than the store, or too short
-    _explain_gaps(course, job, view, end - SILENCE * interval)
-    return course
+    use.series = [each for name in CONTEXT for each in series.get(name, ())]
+    if page_job.ended_job and all(math.isnan(each.peak) for each in use.series):
+        use.series = []  # no node was silent: the job is older than the store, or too short
+    _explain_gaps(use, job, view, end - SILENCE * interval)
+    return use
 
 
-def _explain_gaps(course: Course, job: Job, view: View, lately: float) -> None:
-    if course.failure or job.suspended or max(job.start, job.resumed) > lately:
+def _explain_gaps(use: UseOverTime, job: Job, view: View, lately: float) -> None:
+    if use.failure or job.suspended or max(job.start, job.resumed) > lately:
         return
     heard: dict[str, bool] = {}
-    for each in course.series:
+    for each in use.series:
         name = each.metric.name
-        if each.heard <= lately and name not in course.obstacles:
+        if each.heard <= lately and name not in use.obstacles:
             found = [it.obstacle(name, view.roster.slots[job.key]) for it in view.measuring(name)]
-            course.obstacles[name] = found[0] if all(found) else ""
-        if each.heard > lately or not course.obstacles[name]:
+            use.obstacles[name] = found[0] if all(found) else ""
+        if each.heard > lately or not use.obstacles[name]:
             heard[each.node.name] = heard.get(each.node.name, False) or each.heard > lately
-    course.silent = [node for node, any_sample in heard.items() if not any_sample]
+    use.silent = [node for node, any_sample in heard.items() if not any_sample]

@@ -13,8 +13,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from alerter.config.site import Config
 from alerter.core.errors import Failure
-from alerter.cycle import Cycle
-from alerter.web.snapshot import Snapshot, take
+from alerter.service.cycle import Cycle
+from alerter.web.published import PublishedCycle, take
 
 log = logging.getLogger(__name__)
 NO_EXTRA = 'the pages need the "web" extra, which is missing: pip install ".[web]" in the source'
@@ -29,7 +29,7 @@ class Server:
     def __init__(self, config: Config, health: WSGIApplication) -> None:
         assert config.web.listen
         self._health = health
-        self._latest: Snapshot | None = None
+        self._latest: PublishedCycle | None = None
         self._pages: WSGIApplication = _no_pages
         listener = _listen(*config.web.listen)
         if has_extra():

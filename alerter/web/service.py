@@ -3,35 +3,31 @@
 import time
 from typing import Any
 
-from alerter.core.tally import count
+from alerter.core.rules.counts import count
 from alerter.core.units import span
-from alerter.status import overdue, status
-from alerter.web.snapshot import Snapshot
+from alerter.state.status import overdue, status
+from alerter.web.published import PublishedCycle
 from alerter.web.visit import Visit
 
 
 def health_page(visit: Visit) -> dict[str, Any]:
     visit.admins_only()
-    snapshot = visit.snapshot
+    cycle = visit.cycle
     with visit.state() as state:
-        found = status(state, snapshot.config, time.time())
-    rules = [
-        (it.rule, count(it.verdicts[snapshot.slots])) for it in snapshot.plan.judgements.values()
-    ]
-    oldest = min((mail.created for mail in snapshot.memory.outbox.values()), default=0)
-    return {"status": found, "every": snapshot.config.every, "rules": rules, "oldest": oldest}
+        found = status(state, cycle.config, time.time())
+    rules = [(it.rule, count(it.verdicts[cycle.slots])) for it in cycle.plan.judgements.values()]
+    oldest = min((mail.created for mail in cycle.memory.outbox.values()), default=0)
+    return {"status": found, "every": cycle.config.every, "rules": rules, "oldest": oldest}
 
 
-def warnings(snapshot: Snapshot, now: float) -> list[str]:
+def warnings(cycle: PublishedCycle, now: float) -> list[str]:
     found = []
-    if overdue(now - snapshot.at, snapshot.config.every):
-        found.append(
-            f"No cycle has finished for {span(now - snapshot.at)}, so this is out of date."
-        )
-    if "jobs" in snapshot.failures:
+    if overdue(now - cycle.at, cycle.config.every):
+        found.append(f"No cycle has finished for {span(now - cycle.at)}, so this is out of date.")
+    if "jobs" in cycle.failures:
         found.append("The scheduler does not answer. Jobs are shown as they were last listed.")
-    if snapshot.failures.keys() - {"jobs"}:
+    if cycle.failures.keys() - {"jobs"}:
         found.append("A metric store does not answer. What it measures is unknown, not idle.")
-    if snapshot.plan.tripped:
+    if cycle.plan.tripped:
         found.append("Many jobs fell idle at once, which points to an outage. Notices are held.")
     return found

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from alerter.core import evidence
 from alerter.core.condition import WHOLE_JOB, Fact, Measure
-from alerter.core.judge import Judge, Judgement
-from alerter.core.memory import Notice
-from alerter.core.outlook import outlook
+from alerter.core.memory.tables import Notice
+from alerter.core.notices.next_step import outlook
 from alerter.core.policy import Rule
-from alerter.core.reason import Detail, Reasons
+from alerter.core.review import evidence
+from alerter.core.rules.judge import Judge, Judgement
+from alerter.core.rules.reasons import Detail, Reasons
 from alerter.core.units import HOUR
 from alerter.core.verdict import EXEMPT, LOW, NAMES, NONE
 from alerter.mail.entry import Entry, entry, full_time
 from alerter.web.access import Viewer
-from alerter.web.subject import Subject
+from alerter.web.page_job import PageJob
 
 _PRESSING = ("low", "unknown", "ok", "young", "exempt")
 
@@ -42,34 +42,34 @@ class Verdicts:
     otherwise: str = "No rule applies to this job."  # said where there is no ruling
 
 
-def verdicts_of(subject: Subject, viewer: Viewer) -> Verdicts:
-    if subject.summary:  # too little is known of it to judge it
+def verdicts_of(page_job: PageJob, viewer: Viewer) -> Verdicts:
+    if page_job.ended_job:  # too little is known of it to judge it
         return Verdicts([], None)
-    snapshot, job = subject.snapshot, subject.job
-    config, at = snapshot.config, snapshot.at if subject.position is not None else subject.end - 1
-    rulings = _of_the_cycle(subject, viewer)
+    cycle, job = page_job.cycle, page_job.job
+    config, at = cycle.config, cycle.at if page_job.position is not None else page_job.end - 1
+    rulings = _of_the_cycle(page_job, viewer)
     windows = [measure.window for measure in config.policy.measures()]
     reach = max((at - job.start if each == WHOLE_JOB else each for each in windows), default=0)
-    if min(reach, at - job.start) > subject.affordable:
+    if min(reach, at - job.start) > page_job.affordable:
         note = 'The job is too large for figures here: "alerter explain" has them.'
         for ruling in rulings.values():
             ruling.note = note
         return Verdicts(_ordered(rulings), None, otherwise=note)
 
-    others = subject.neighbours(max(at - reach - HOUR, job.start))
-    error = snapshot.failures.get("jobs", "") if subject.position is not None else ""
-    view = subject.observe(config, others, at).view(subject.state, at, error)
+    others = page_job.neighbours(max(at - reach - HOUR, job.start))
+    error = cycle.failures.get("jobs", "") if page_job.position is not None else ""
+    view = page_job.observe(config, others, at).view(page_job.state, at, error)
     slot, reasons, notices = view.roster.slots[job.key], Reasons(view, at), []
-    for name, judgement in Judge(view, snapshot.memory.snoozed, at).judge(config.policy).items():
+    for name, judgement in Judge(view, cycle.memory.snoozed, at).judge(config.policy).items():
         rule, again = judgement.rule, judgement.verdicts[slot]
-        if subject.position is None and again != NONE:
+        if page_job.position is None and again != NONE:
             rulings[name] = Ruling(rule, NAMES[again])
         if name in rulings:
             _put_in_words(rulings[name], judgement, reasons, slot, viewer)
             if again == LOW and rulings[name].verdict == "low" and not rule.shadow:
-                claimed = at - snapshot.memory.snoozed.get(job.key, at)
-                found = evidence.gather(judgement.finding, slot, view, reasons)
-                if peaks := snapshot.run_peaks.get(job.key):  # only the daemon saw the whole run
+                claimed = at - cycle.memory.snoozed.get(job.key, at)
+                found = evidence.gather(judgement.when, slot, view, reasons)
+                if peaks := cycle.run_peaks.get(job.key):  # only the daemon saw the whole run
                     found = replace(found, run_mem_peak=peaks[0], run_cores_peak=peaks[1])
                 snooze = rule.snooze if claimed < rule.snooze else 0
                 notices.append(Notice(viewer.shown(job), name, 0, found, rule.advice, snooze))
@@ -81,22 +81,22 @@ def _ordered(rulings: dict[str, Ruling]) -> list[Ruling]:
     return sorted(rulings.values(), key=lambda it: (it.rule.shadow, _PRESSING.index(it.verdict)))
 
 
-def _of_the_cycle(subject: Subject, viewer: Viewer) -> dict[str, Ruling]:
-    if subject.position is None:
+def _of_the_cycle(page_job: PageJob, viewer: Viewer) -> dict[str, Ruling]:
+    if page_job.position is None:
         return {}
-    snapshot, slot = subject.snapshot, int(subject.snapshot.slots[subject.position])
+    cycle, slot = page_job.cycle, int(page_job.cycle.slots[page_job.position])
     return {
-        name: _with_outlook(Ruling(it.rule, NAMES[it.verdicts[slot]]), subject, slot, viewer)
-        for name, it in snapshot.plan.judgements.items()
+        name: _with_outlook(Ruling(it.rule, NAMES[it.verdicts[slot]]), page_job, slot, viewer)
+        for name, it in cycle.plan.judgements.items()
         if it.verdicts[slot] != NONE
     }
 
 
-def _with_outlook(ruling: Ruling, subject: Subject, slot: int, viewer: Viewer) -> Ruling:
-    snapshot, config, job = subject.snapshot, subject.snapshot.config, subject.job
-    if track := snapshot.memory.tracks.get(f"{job.key} {ruling.rule.name}"):
+def _with_outlook(ruling: Ruling, page_job: PageJob, slot: int, viewer: Viewer) -> Ruling:
+    cycle, config, job = page_job.cycle, page_job.cycle.config, page_job.job
+    if track := cycle.memory.tracks.get(f"{job.key} {ruling.rule.name}"):
         ahead = outlook(
-            job, slot, ruling.rule, config.policy, snapshot.memory, snapshot.plan,
+            job, slot, ruling.rule, config.policy, cycle.memory, cycle.plan,
             lambda time: full_time(time, config.timezone),
         )  # fmt: skip
         ruling.next = viewer.told(ahead)
@@ -109,8 +109,8 @@ def _put_in_words(
     ruling: Ruling, judgement: Judgement, reasons: Reasons, slot: int, viewer: Viewer
 ) -> None:
     again = judgement.verdicts[slot]
-    finding = judgement.finding
-    ruling.details = dict(zip(finding.parts, reasons.details(finding, slot), strict=True))
+    result = judgement.when
+    ruling.details = dict(zip(result.parts, reasons.details(result, slot), strict=True))
     if NAMES[again] != ruling.verdict:
         ruling.note = (
             f"That is the last cycle's verdict. A fresh look gives {NAMES[again] or 'none'}."

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 from werkzeug.exceptions import Forbidden
 
-from alerter.store.state import State
+from alerter.state.state import State
 from alerter.web.access import Viewer
-from alerter.web.snapshot import Snapshot
+from alerter.web.published import PublishedCycle
 
 
 @dataclass(frozen=True)
 class Visit:
-    snapshot: Snapshot
+    cycle: PublishedCycle
     viewer: Viewer
     query: Mapping[str, str]
 
     def state(self) -> State:
         """Opened for reading only."""
-        return State(self.snapshot.config.state, self.snapshot.config.cluster)
+        return State(self.cycle.config.state, self.cycle.config.cluster)
 
     def admins_only(self) -> None:
         if not self.viewer.admin:

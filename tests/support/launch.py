@@ -29,10 +29,10 @@ def _become(words, log, env, prefix, prelude):
         os.dup2(file, stream)
     if prefix:
         os.execvp(prefix[0], [*prefix, sys.executable, "-m", "alerter", *words])
-    daemon = import_module("alerter.daemon")
+    daemon = import_module("alerter.service.daemon")
     every = daemon._Every
     daemon._Every = lambda seconds, **rest: every(seconds=seconds / HASTE, **rest)
-    import_module("alerter.core.outbox")._BACK_OFF = (0, 0.3)
+    import_module("alerter.core.notices.outbox")._BACK_OFF = (0, 0.3)
     if prelude:
         exec(prelude, {})
     sys.exit(import_module("alerter.cli").main(words))

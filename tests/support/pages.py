@@ -6,7 +6,7 @@ from html import unescape
 
 import requests
 
-from alerter.health import Health
+from alerter.service.health import Health
 from alerter.web.server import Server
 from tests.support.servers import free_port
 

@@ -203,12 +203,14 @@ class Rig(ExitStack):
         self.until(lambda: time.time() > int(began[0]) + 1.1)
         self.cycles(1)
         self.until(lambda: len([each for each in self.statuses if each != "working"]) > 2)
-        assert (self.mailed, self.cancelled) == (["carl"], [])
+        assert self.mailed == ["carl"]
+        assert self.cancelled == []
         (line,) = self.complaints
 
         mend()
         self.until(lambda: len(self.mailed) > 2)
         self.logs("working again")
         assert self.stop() == 0
-        assert (self.mailed, self.cancelled) == (["ada", "carl", "carl"], [1])
+        assert self.mailed == ["ada", "carl", "carl"]
+        assert self.cancelled == [1]
         return line

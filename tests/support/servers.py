@@ -1,4 +1,4 @@
-"""Finding, starting and waiting for real programs."""
+"""ConditionResult, starting and waiting for real programs."""
 
 import os
 import shutil

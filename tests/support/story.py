@@ -8,10 +8,13 @@ from alerter.core import units
 from alerter.core.errors import Failure
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.metric import METRICS
-from alerter.cycle import Cycle
-from alerter.demo.simulation import Simulated, SimulatedStore
-from alerter.ruletest.timeline import Timeline
-from alerter.store.state import State
+from alerter.demo.simulated_job import SimulatedJob
+from alerter.metrics.stores.registry import STORES
+from alerter.metrics.stores.simulated import SimulatedStore
+from alerter.preview.ruletest.timeline import Timeline
+from alerter.schedulers.registry import SOURCES
+from alerter.service.cycle import Cycle
+from alerter.state.state import State
 
 MONDAY = int(datetime(2027, 1, 4, tzinfo=UTC).timestamp())
 
@@ -31,9 +34,9 @@ class Story:
             metrics={"source": "demo", "preset": "demo", "lag": "0s"},
             mail=relay.section(admins="ops@example.edu", at_most_every="0s"),
         )
-        monkeypatch.setattr("alerter.demo.jobs.Source", lambda section: self)
-        monkeypatch.setattr("alerter.demo.metrics.Store", lambda section: self)
-        monkeypatch.setattr("alerter.dispatch._LOOKS_AFTER_CANCEL", (0,))
+        monkeypatch.setitem(SOURCES, "demo", lambda section: self)
+        monkeypatch.setitem(STORES, "demo", lambda section: self)
+        monkeypatch.setattr("alerter.service.dispatch._LOOKS_AFTER_CANCEL", (0,))
 
     def mail_settings(self, **settings):
         self.site.configure(mail=self.site.settings["mail"] | settings)
@@ -49,11 +52,11 @@ class Story:
         gpus = tuple(Gpu(index, "a100") for index in range(len(_list(gpu)) // nodes))
         held = (Node(f"n{number}-{i}", cores, cores, 64 * units.GIB, gpus) for i in range(nodes))
         defaults = {"label": number, "user": "ada", "start": self.now, "nodes": tuple(held)}
-        self.jobs[number] = Simulated(Job(number, **defaults | fields), curves)
+        self.jobs[number] = SimulatedJob(Job(number, **defaults | fields), curves)
         return number
 
     def change(self, job, **fields):
-        self.jobs[job] = Simulated(replace(self.jobs[job].job, **fields), self.jobs[job].curves)
+        self.jobs[job] = SimulatedJob(replace(self.jobs[job].job, **fields), self.jobs[job].curves)
 
     def restart(self):
         if self._cycle:

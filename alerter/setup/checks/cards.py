@@ -10,28 +10,30 @@ from alerter.core.errors import Failure
 from alerter.core.hostlist import short_name
 from alerter.core.job import Job
 from alerter.core.text import counted
-from alerter.jobs import JobSource
-from alerter.metrics.attribution import gpu_number
-from alerter.setup.finding import Finding, fault, ok, some
+from alerter.metrics.cache.attribution import gpu_number
+from alerter.schedulers.source import JobSource
+from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.survey import Survey
 
 _BUSY, _IDLE = 10, 1  # percent
 _SAMPLES = 3
 
 
-def numbered(found: Survey) -> Iterator[Finding]:
+def numbered(found: Survey) -> Iterator[CheckResult]:
     """Where no label names the job, only its number ties a GPU to one."""
-    feeds = found.feeds("gpu.util")
-    if not feeds or any(it.feed.tie.job is not None or it.feed.tie.pooled for it in feeds):
+    heard_all = found.samples_of("gpu.util")
+    if not heard_all or any(
+        it.series_query.layout.job is not None or it.series_query.layout.pooled for it in heard_all
+    ):
         return
-    names = {key[it.feed.tie.gpu[0]] for it in feeds for key in it.newest}
+    names = {key[it.series_query.layout.gpu[0]] for it in heard_all for key in it.newest}
     if all(gpu_number(name) < 0 for name in names):
-        tags = some(it.feed.query.tags[it.feed.tie.gpu[0]] for it in feeds)
+        tags = some(it.series_query.query.tags[it.series_query.layout.gpu[0]] for it in heard_all)
         text = f"the tag {tags} holds no GPU number: it is {some(names, 1) or 'missing'}"
         yield fault("gpus", text, 'Set "gpu_tag" to a tag that has the scheduler\'s number.')
 
 
-def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator[Finding]:
+def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator[CheckResult]:
     levels, since = _levels(found)
     held = _held([job for job in listed if job.end is None])
     # Where jobs hold every card, crossed numbers leave no trace.
@@ -78,21 +80,24 @@ def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator
 
 def _levels(found: Survey) -> tuple[dict[str, dict[int, float]], float]:
     """The latest use of the GPUs that only their number ties to a job, and since when that is."""
-    feeds = found.feeds("gpu.util")
+    heard_all = found.samples_of("gpu.util")
     labelled = {
-        found.node(key[0]) for it in feeds if it.feed.tie.job is not None for key in it.newest
+        found.node(key[0])
+        for it in heard_all
+        if it.series_query.layout.job is not None
+        for key in it.newest
     }
     levels: dict[str, dict[int, float]] = defaultdict(dict)
     since, oldest = found.now, found.now - found.section.lag - _SAMPLES * found.section.interval
-    for heard in feeds:
-        tie, series = heard.feed.tie, heard.feed.series
-        if tie.job is None and tie.gpu:
+    for heard in heard_all:
+        layout, series = heard.series_query.layout, heard.series_query.series
+        if layout.job is None and layout.gpu:
             use = (heard.values * series.scale + series.offset) * series.factor
             valid = np.flatnonzero((use >= 0) & (use <= series.ceiling) & (heard.times >= oldest))
             for own in np.split(valid, np.flatnonzero(np.diff(heard.series[valid])) + 1):
                 if len(last := own[-_SAMPLES:]):
                     key = heard.keys[heard.series[last[0]]]
-                    number = gpu_number(key[tie.gpu[0]])
+                    number = gpu_number(key[layout.gpu[0]])
                     if number >= 0 and (node := found.node(key[0])) not in labelled:
                         levels[node].setdefault(number, float(use[last].mean()))
                         since = min(since, heard.times[last[0]])

@@ -11,15 +11,17 @@ from alerter.config.metrics import MetricsSection
 from alerter.config.site import Config
 from alerter.core.job import Job
 from alerter.core.units import span
-from alerter.metrics.http import NETWORK_ERRORS
-from alerter.setup.finding import Finding, fault, ok, some
+from alerter.http import NETWORK_ERRORS
+from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.survey import Survey
 
 _TOLERANCE = 30
 _FIX = "Synchronise the clocks with NTP: skew shifts every window, and eats into the lag."
 
 
-def skew(config: Config, running: Sequence[Job], surveys: Sequence[Survey]) -> Iterator[Finding]:
+def skew(
+    config: Config, running: Sequence[Job], surveys: Sequence[Survey]
+) -> Iterator[CheckResult]:
     sections: list[JobsSection | MetricsSection] = [config.jobs, *(it.section for it in surveys)]
     servers = {each.url: each for each in sections}
     offsets = {url: it for url, each in servers.items() if (it := _offset(each)) is not None}

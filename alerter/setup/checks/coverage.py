@@ -13,15 +13,17 @@ from alerter.core.job import Job
 from alerter.core.text import counted
 from alerter.core.units import span
 from alerter.core.view import SILENCE, View
-from alerter.metrics.needs import per_of
-from alerter.observer import Observer
-from alerter.setup.finding import Finding, fault, ok, some
+from alerter.metrics.cache.needs import per_of
+from alerter.observation.observer import Observer
+from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.survey import MAIN, Survey
 
 _ENOUGH = 0.8
 
 
-def shares(config: Config, listed: Sequence[Job], surveys: Sequence[Survey]) -> Iterator[Finding]:
+def shares(
+    config: Config, listed: Sequence[Job], surveys: Sequence[Survey]
+) -> Iterator[CheckResult]:
     sound = config.model_copy(update={"metrics": [each.section for each in surveys]})
     observer, now = Observer(sound.without_rules()), time.time()
     observer.add(listed)
@@ -41,11 +43,11 @@ def shares(config: Config, listed: Sequence[Job], surveys: Sequence[Survey]) -> 
 
 def _needs_daemon(found: Survey, metric: str) -> bool:
     """A rate takes two readings, and such a source has the earlier one only from the daemon."""
-    counts = any(each.feed.series.counter for each in found.feeds(metric))
+    counts = any(each.series_query.series.counter for each in found.samples_of(metric))
     return counts and found.section.source in POLLED
 
 
-def _share(view: View, metric: str, now: float, needs_daemon: bool) -> Iterator[Finding]:
+def _share(view: View, metric: str, now: float, needs_daemon: bool) -> Iterator[CheckResult]:
     roster, sources, per = view.roster, view.measuring(metric), per_of(metric)
     owner = roster.rows[per].slot
     known = np.any([each.read(metric, "last", 0).alive for each in sources], axis=0)

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from alerter.core.hostlist import short_name
 from alerter.core.job import Job
 from alerter.core.text import counted
-from alerter.setup.finding import Finding, fault, ok, some
+from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.survey import Survey
 
 
-def match(found: Survey, running: Sequence[Job]) -> Iterator[Finding]:
+def match(found: Survey, running: Sequence[Job]) -> Iterator[CheckResult]:
     ours = {short_name(node.name) for job in running for node in job.nodes}
     theirs = found.nodes().keys() - {""}
     unheard, strangers = ours - theirs, theirs - ours
@@ -38,7 +38,7 @@ def match(found: Survey, running: Sequence[Job]) -> Iterator[Finding]:
         yield fault("hosts", text, fix)
 
 
-def unique(found: Survey) -> Iterator[Finding]:
+def unique(found: Survey) -> Iterator[CheckResult]:
     if shared := found.namesakes():
         text = (
             f"the clusters {some(set().union(*shared.values()))} use the same node names "
@@ -56,9 +56,9 @@ def _by_job(found: Survey, running: Sequence[Job], unheard: Collection[str]) -> 
         for name in filter(None, (job.id, job.alias))
     }
     pairs = {}
-    for heard in found.feeds():
-        if (position := heard.feed.tie.job) is not None:
-            pattern = re.compile(heard.feed.tie.job_pattern or ".+")
+    for heard in found.samples_of():
+        if (position := heard.series_query.layout.job) is not None:
+            pattern = re.compile(heard.series_query.layout.job_pattern or ".+")
             for key, time in heard.newest.items():
                 named = pattern.search(key[position])
                 job = jobs.get(named[named.lastindex or 0]) if named else None

@@ -10,8 +10,8 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.text import counted
-from alerter.jobs.command import output
-from alerter.setup.finding import Finding, fault, ok
+from alerter.process import output
+from alerter.setup.check_result import CheckResult, fault, ok
 from alerter.setup.scheduler import slurm_config
 
 _FIXES = {
@@ -28,13 +28,13 @@ _PRIVILEGE = (
 )
 
 
-def unreachable(failure: Failure) -> Finding:
+def unreachable(failure: Failure) -> CheckResult:
     fixes = (fix for sign, fix in _FIXES.items() if re.search(sign, str(failure)))
     other = 'See that the scheduler is up, and check the settings under "jobs".'
     return fault("jobs", str(failure), next(fixes, other))
 
 
-def visible(section: JobsSection, listed: Sequence[Job]) -> Finding:
+def visible(section: JobsSection, listed: Sequence[Job]) -> CheckResult:
     running = [job for job in listed if job.end is None]
     users = {job.user for job in listed}
     seen = f"{counted(len(running), 'job')} of {counted(len({j.user for j in running}), 'user')}"

@@ -10,13 +10,13 @@ from alerter.config.mail import MailSection
 from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.core.memory import Mail
+from alerter.core.memory.tables import Mail
 from alerter.core.text import counted
 from alerter.mail.addresses import AddressBook
 from alerter.mail.compose import Wording
 from alerter.mail.message import message
 from alerter.mail.relay import Relay, open_outlet
-from alerter.setup.finding import Finding, fault, ok, some
+from alerter.setup.check_result import CheckResult, fault, ok, some
 
 _MOST_ASKED = 10  # a relay takes many refused addresses in a row for an attack
 _RELAY_FIX = 'See that the relay is up, and check "host", "port", "security" and the login.'
@@ -26,7 +26,7 @@ _ADDRESS_FIX = (
 )
 
 
-def deliverable(config: Config, running: Sequence[Job], test_address: str) -> Iterator[Finding]:
+def deliverable(config: Config, running: Sequence[Job], test_address: str) -> Iterator[CheckResult]:
     if not (section := config.mail):
         yield fault("mail", 'there is no "mail" section', 'Add one: "alerter run" needs it.')
         return
@@ -43,7 +43,9 @@ def deliverable(config: Config, running: Sequence[Job], test_address: str) -> It
         yield _test_mail(config, section, test_address)
 
 
-def _addresses(section: MailSection, running: Sequence[Job]) -> Generator[Finding, None, list[str]]:
+def _addresses(
+    section: MailSection, running: Sequence[Job]
+) -> Generator[CheckResult, None, list[str]]:
     book, owners = AddressBook(section), sorted({(job.user, job.mail_user) for job in running})
     try:
         found = {owner: book.owner(*owner) for owner in owners}
@@ -62,7 +64,7 @@ def _addresses(section: MailSection, running: Sequence[Job]) -> Generator[Findin
     return [address for addresses in found.values() for address in addresses]
 
 
-def _relay(section: MailSection, addresses: list[str]) -> Finding:
+def _relay(section: MailSection, addresses: list[str]) -> CheckResult:
     """Goes as far as naming the recipients, and sends nothing."""
     asked = addresses[:_MOST_ASKED]
     with closing(Relay(section)) as relay:
@@ -93,7 +95,7 @@ def _cause(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def _test_mail(config: Config, section: MailSection, address: str) -> Finding:
+def _test_mail(config: Config, section: MailSection, address: str) -> CheckResult:
     now = time.time()
     mail = Mail(uuid.uuid4().hex, "test", (address,), now)
     subject = f"[{config.cluster}] " * bool(config.cluster) + "Test mail from alerter"

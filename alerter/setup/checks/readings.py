@@ -5,40 +5,44 @@ from collections.abc import Iterator
 import numpy as np
 
 from alerter.core.roster import Floats
-from alerter.setup.finding import Finding, fault, ok
+from alerter.setup.check_result import CheckResult, fault, ok
 from alerter.setup.survey import Heard, Survey
 
 _STRAY = 0.2  # a counter's resets and a card's "no value" are below this share
 _MANY_GPUS = 16  # so many are never all at exactly zero, if jobs run at all
 
 
-def in_range(found: Survey) -> Iterator[Finding]:
+def in_range(found: Survey) -> Iterator[CheckResult]:
     faults = [each for heard in _switched_on(found) if (each := _fault(heard))]
     yield from dict.fromkeys(faults)
     if not faults:
-        count = sum(len(heard.values) for heard in found.feeds())
+        count = sum(len(heard.values) for heard in found.samples_of())
         yield ok("values", f"{count:,} samples are in range")
 
 
 def _switched_on(found: Survey) -> Iterator[Heard]:
     """Without a field that is a constant, impossible 0, where another gives its metric."""
-    for feeds in found.heard.values():
-        yield from [it for it in feeds if it.feed.series.min <= 0 or it.values.any()] or feeds
+    for heard_all in found.heard.values():
+        yield from [
+            it for it in heard_all if it.series_query.series.min <= 0 or it.values.any()
+        ] or heard_all
 
 
 def _values(heard: Heard) -> Floats:
     """In the collector's unit."""
     values, after = heard.values, heard.follows
-    if heard.feed.series.counter:
+    if heard.series_query.series.counter:
         values = np.diff(values)[after - 1] / np.diff(heard.times)[after - 1]
-    return values * heard.feed.series.scale + heard.feed.series.offset
+    return values * heard.series_query.series.scale + heard.series_query.series.offset
 
 
-def _fault(heard: Heard) -> Finding | None:
-    feed, series, values = heard.feed, heard.feed.series, _values(heard)
-    name = f"{feed.metric} ({' '.join(filter(None, (series.measurement, *series.field)))})"
-    place = f'under "series" for {feed.metric}'
-    most = series.ceiling / series.factor * (16 if feed.tie.pooled else 1)  # a node's sum
+def _fault(heard: Heard) -> CheckResult | None:
+    series_query, series, values = heard.series_query, heard.series_query.series, _values(heard)
+    name = f"{series_query.metric} ({' '.join(filter(None, (series.measurement, *series.field)))})"
+    place = f'under "series" for {series_query.metric}'
+    most = (
+        series.ceiling / series.factor * (16 if series_query.layout.pooled else 1)
+    )  # a node's sum
     wild = values[(values < series.min) | (values > most)]
     if len(wild) > _STRAY * len(values):
         text = (
@@ -47,7 +51,7 @@ def _fault(heard: Heard) -> Finding | None:
         )
         keys = '"unit" and "min"' if series.min > 0 else '"unit" or "counter"'
         return fault("values", text, f"Correct {keys} {place}, or mend the collector.")
-    if feed.metric != "gpu.util" or not len(values):
+    if series_query.metric != "gpu.util" or not len(values):
         return None
     if series.unit == "%" and values.max() <= 1 and ((values > 0.2) & (values < 1)).any():
         text = f"{name} stays between 0 and 1. If 1 means full use, busy GPUs read as idle"

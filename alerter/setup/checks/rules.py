@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from alerter.config.site import Config
 from alerter.core.job import Job
 from alerter.core.text import counted
-from alerter.metrics.needs import per_of
-from alerter.setup.finding import Finding, fault, ok, some
+from alerter.metrics.cache.needs import per_of
+from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.survey import Survey
 
 
@@ -19,7 +19,7 @@ def metrics(config: Config) -> dict[str, list[str]]:
     return found
 
 
-def fed(config: Config, surveys: Sequence[Survey], running: Sequence[Job]) -> Iterator[Finding]:
+def fed(config: Config, surveys: Sequence[Survey], running: Sequence[Job]) -> Iterator[CheckResult]:
     needed = metrics(config)
     lacking = [name for name in needed if not any(name in each.heard for each in surveys)]
     for name in lacking:
@@ -39,7 +39,7 @@ def fed(config: Config, surveys: Sequence[Survey], running: Sequence[Job]) -> It
         yield ok("rules", text + f" ({shadows} in shadow)" * bool(shadows))
 
 
-def safe_to_cancel(config: Config) -> Iterator[Finding]:
+def safe_to_cancel(config: Config) -> Iterator[CheckResult]:
     sources = [section for section in config.metrics if "cpu.cores" in section.series]
     if not (polling := [each.preset or each.name for each in sources if each.polls_processes]):
         return

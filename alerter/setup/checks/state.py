@@ -4,13 +4,13 @@ import os
 
 from alerter.config.site import Config
 from alerter.core.errors import Failure
-from alerter.setup.finding import Finding, fault, ok
-from alerter.store.state import State
+from alerter.setup.check_result import CheckResult, fault, ok
+from alerter.state.state import State
 
 _FIX = 'Run this as the account of the daemon, or set "state" to a file that it may write.'
 
 
-def usable(config: Config) -> Finding:
+def usable(config: Config) -> CheckResult:
     path = config.state.absolute()
     try:
         with State(path, config.cluster):

@@ -9,7 +9,7 @@ from alerter.config.metrics import MetricsSection
 from alerter.core.errors import Failure, Refusal
 from alerter.core.job import Job
 from alerter.core.units import HOUR, span
-from alerter.setup.finding import Finding, fault, ok, some
+from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.recognise import access, recognise
 from alerter.setup.survey import Survey, survey
 
@@ -26,7 +26,7 @@ _FIXES = {
 }
 
 
-def unreachable(section: MetricsSection, failure: Failure) -> Finding:
+def unreachable(section: MetricsSection, failure: Failure) -> CheckResult:
     why = section.without_secrets(str(failure))
     fixes = (fix for sign, fix in _FIXES.items() if re.search(sign, why))
     fix = next(fixes, 'See that the store is up, and check "url".')
@@ -35,14 +35,14 @@ def unreachable(section: MetricsSection, failure: Failure) -> Finding:
     return fault("metrics", f"{section.name}: {why}", fix)
 
 
-def presence(found: Survey, running: Sequence[Job]) -> Finding:
+def presence(found: Survey, running: Sequence[Job]) -> CheckResult:
     section = found.section
     if any(found.nodes()):
         lacking = [name for name in section.series if name not in found.heard]
         text = f"{section.name} has {', '.join(found.heard)}"
         return ok("metrics", text + f"; it lacks {', '.join(lacking)}" * bool(lacking))
     if found.heard:
-        tags = some(each.feed.query.tags[0] for each in found.feeds())
+        tags = some(each.series_query.query.tags[0] for each in found.samples_of())
         text = f"{section.name}: no sample names its host in the tag {tags}"
         return fault(
             "metrics", text, _instead(section)[1] or 'Set "host_tag" to the tag that does.'

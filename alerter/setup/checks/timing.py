@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterator, Sequence
 from alerter.config.metrics import preset
 from alerter.core.job import Job
 from alerter.core.units import MINUTE, span
-from alerter.setup.finding import Finding, fault, ok, some
+from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.settings import duration
 from alerter.setup.survey import MAIN, STOPPED, Survey
 
 _FEW = 0.2  # of a large cluster's nodes, some are always down
 
 
-def interval(found: Survey) -> Iterator[Finding]:
+def interval(found: Survey) -> Iterator[CheckResult]:
     if (measured := found.interval) is None:
         return
     setting = found.section.interval
@@ -26,7 +26,7 @@ def interval(found: Survey) -> Iterator[Finding]:
         yield ok("interval", text)
 
 
-def lag(found: Survey, running: Sequence[Job], needed: Collection[str]) -> Iterator[Finding]:
+def lag(found: Survey, running: Sequence[Job], needed: Collection[str]) -> Iterator[CheckResult]:
     for metric in found.heard:
         if metric in MAIN or metric in needed:
             yield _freshness(found, metric, running)
@@ -39,7 +39,7 @@ def lag(found: Survey, running: Sequence[Job], needed: Collection[str]) -> Itera
         yield fault("lag", text, fix, grave=False)
 
 
-def _freshness(found: Survey, metric: str, running: Sequence[Job]) -> Finding:
+def _freshness(found: Survey, metric: str, running: Sequence[Job]) -> CheckResult:
     section, heard, due = found.section, found.nodes(metric), found.due(metric, running)
     allowed = section.lag + max(section.interval, found.interval or 0) + 1  # times are rounded
     ages = {node: found.now - heard[node] for node in due & heard.keys()}

@@ -1,0 +1,116 @@
+"""`alerter dry-run`"""
+
+import argparse
+import time
+from dataclasses import asdict
+from typing import Any
+
+from alerter.cli import digests, mails, options, replay
+from alerter.cli.output import print_json, say, table
+from alerter.config.site import Config
+from alerter.core.errors import Refusal
+from alerter.core.json_fields import iso
+from alerter.core.rules.counts import count_jobs, tally
+from alerter.core.rules.reasons import Reasons
+from alerter.core.text import counted
+from alerter.core.verdict import NAMES
+from alerter.preview.dry_run import Preview, preview
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    when = parser.add_mutually_exclusive_group()
+    when.add_argument("--at", metavar="TIME", help=f"judge as at this time: {options.TIME}")
+    when.add_argument("--since", metavar="TIME", help="replay from this time, from empty state")
+    parser.add_argument("--until", metavar="TIME", help="where the replay ends; default: now")
+    parser.add_argument("--against", metavar="OLD.yaml", help="compare the replay with other rules")
+    parser.add_argument("--mail", action="store_true", help="print each mail in full")
+    parser.add_argument("--json", action="store_true")
+
+
+def run(args: argparse.Namespace) -> int:
+    config, now = options.config_of(args), time.time()
+    if args.since is not None:
+        return replay.run(args, config, now)
+    if args.until or args.against:
+        raise Refusal("--until and --against belong to a replay: add --since TIME")
+    at = now if args.at is None else options.time_of(args.at, "--at", now, config.timezone)
+    found = preview(config, at, now)
+    result = _result(found, config)
+    if args.json:
+        print_json(result)
+    else:
+        _show(result)
+        digests.show_outlook(result["digests"])
+        mails.show_in_full(result["mails"] if args.mail else [])
+        for name, digest in result["digests"].items():
+            if args.mail and digest["mails"]:
+                say("", f"If digest {name} were due now:")
+                mails.show_in_full(digest["mails"])
+    return options.report(found.view.failures)
+
+
+def _result(found: Preview, config: Config) -> dict[str, Any]:
+    plan, roster, reasons = found.plan, found.view.roster, Reasons(found.view, found.at)
+    slots = sorted(roster.slots.values(), key=lambda slot: roster[slot].order)
+    verdicts = [
+        {
+            "job": roster[slot].id,
+            "label": roster[slot].label,
+            "user": roster[slot].user,
+            "rule": name,
+            "verdict": NAMES[judgement.verdicts[slot]],
+            "reason": reasons.reason(judgement, slot),
+            "held": plan.held.get(f"{roster[slot].key} {name}"),
+        }
+        for slot in slots
+        for name, judgement in plan.judgements.items()
+        if judgement.verdicts[slot]
+    ]
+    return {
+        "at": iso(found.at, config.timezone),
+        "jobs": count_jobs(plan.judgements, roster, found.at),
+        "rules": {
+            name: asdict(tally(judgement, reasons)) | {"shadow": judgement.rule.shadow}
+            for name, judgement in plan.judgements.items()
+        },
+        "verdicts": verdicts,
+        "mails": mails.mails_json(((found.at, mail) for mail in plan.send), config),
+        "cancels": [{"job": it.notice.job.id, "rule": it.notice.rule} for it in plan.cancel],
+        "digests": digests.outlook(found.outlook, config),
+        "breaker": plan.tripped,
+        "failures": list(found.view.failures.values()),
+    }
+
+
+def _show(result: dict[str, Any]) -> None:
+    jobs = result["jobs"]
+    say(
+        f"{counted(jobs['running'], 'job')} running at {result['at']}: "
+        f"{jobs['low'] + jobs['ok']} judged ({jobs['low']} low, {jobs['ok']} ok), "
+        f"{jobs['young']} young, {jobs['exempt']} exempt, {jobs['unknown']} unknown, "
+        f"{jobs['unmatched']} under no rule."
+    )
+    for name, rule in result["rules"].items():
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in rule["counts"].items())
+        summary = counts if any(rule["counts"].values()) else "matches no job"
+        say("", f"{name}{' (shadow)' * rule['shadow']}: {summary}")
+        for verdict, causes in rule["causes"].items():
+            for cause, count in causes.items():
+                say(f"  {count} {verdict}: {cause}")
+    if low := [each for each in result["verdicts"] if each["verdict"] == "low"]:
+        say()
+        table(["JOB", "USER", "RULE", "FOUND"], map(_row, low))
+    say()
+    if result["breaker"]:
+        say('Many jobs fell idle together, so the breaker holds notices: see "alerter release".')
+    for cancel in result["cancels"]:
+        say(f"Would cancel job {cancel['job']} under {cancel['rule']}.")
+    for mail in result["mails"]:
+        say(f"Would mail {mails.recipients(mail)}: {mail['subject']}")
+    if not result["mails"]:
+        say("No mail is due." + ' "alerter explain JOB" says why not.' * bool(low))
+
+
+def _row(verdict: dict[str, Any]) -> list[str]:
+    held = f" (waits: {verdict['held']})" if verdict["held"] else ""
+    return [verdict["label"], verdict["user"], verdict["rule"], verdict["reason"] + held]

@@ -1,0 +1,165 @@
+"""`alerter explain`"""
+
+import argparse
+import time
+from dataclasses import asdict
+from datetime import tzinfo
+from typing import Any
+
+from alerter.cli import ended, options
+from alerter.cli.output import print_json, say, table
+from alerter.config.site import Config
+from alerter.core.json_fields import iso, job_json, known
+from alerter.core.memory.tables import Event
+from alerter.core.notices.next_step import outlook
+from alerter.core.review.evidence import figure, levels
+from alerter.core.review.use import Use, use_of
+from alerter.core.rules.reasons import Detail, Reasons
+from alerter.core.units import show, span
+from alerter.core.verdict import NAMES, NONE
+from alerter.mail.entry import full_time, holds, sparkline
+from alerter.preview.explain import SHOWN, Explanation, Remembered, explain
+
+_BARS = 40
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", metavar="JOB", help="a raw id, or one like 70_2 or 80+1")
+    parser.add_argument("--at", metavar="TIME", default="now", help=options.TIME)
+    parser.add_argument("--json", action="store_true")
+
+
+def run(args: argparse.Namespace) -> int:
+    config, now = options.config_of(args), time.time()
+    at = options.time_of(args.at, "--at", now, config.timezone)
+    found = explain(config, args.job.strip(), at, now)
+    if isinstance(found, Remembered):
+        return _remember(found, args.json, config.timezone)
+    uses = use_of(found.preview.view, found.slot, SHOWN)
+    result = _result(found, uses, config)
+    if args.json:
+        print_json(result)
+    else:
+        _show(found, uses, result, config)
+    return options.report(found.preview.view.failures)
+
+
+def _remember(found: Remembered, as_json: bool, zone: tzinfo) -> int:
+    if as_json:
+        totals = {"totals": ended.totals(found.ended_job)}
+        print_json(ended.result(found.ended_job, zone) | totals | _events(found.events, zone))
+    else:
+        ended.show_heading(found.ended_job, zone)
+        ended.show_totals(found.ended_job)
+        _show_events(found.events, zone)
+    return 0
+
+
+def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, Any]:
+    job, slot, preview, zone = found.job, found.slot, found.preview, config.timezone
+    reasons, plan = Reasons(preview.view, preview.at), preview.plan
+    verdicts = [
+        {
+            "job": job.id,
+            "rule": name,
+            "verdict": NAMES[judgement.verdicts[slot]],
+            "reason": reasons.reason(judgement, slot),
+            "comparisons": list(map(asdict, reasons.details(judgement.when, slot))),
+            "next": "nothing: the job has ended"
+            if found.ended
+            else outlook(
+                job, slot, judgement.rule, config.policy, preview.memory, plan,
+                lambda time: full_time(time, zone),
+            ),
+        }
+        for name, judgement in plan.judgements.items()
+        if judgement.verdicts[slot] != NONE
+    ]  # fmt: skip
+    return {
+        "at": iso(preview.at, zone),
+        "job": job_json(job, zone),
+        "use": [
+            {
+                "metric": use.metric.name,
+                "node": use.node.name,
+                "gpu": use.gpu and use.gpu.index,
+                "mean": known(use.mean),
+                "peak": known(use.peak),
+            }
+            for use in uses
+        ],
+        "verdicts": verdicts,
+        "totals": found.ended_job and ended.totals(found.ended_job),
+        **_events(found.events, zone),
+    }
+
+
+def _events(events: list[Event], zone: tzinfo) -> dict[str, Any]:
+    records = [
+        {
+            "at": iso(event.at, zone),
+            "rule": event.rule,
+            "step": event.step + 1,
+            "what": event.what,
+            "detail": event.detail,
+            "reason": event.reason,
+        }
+        for event in events
+    ]
+    notices = [record for record in records if record["what"] not in ("recovered", "snoozed")]
+    return {"notices": notices, "events": records}
+
+
+def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: Config) -> None:
+    job, zone, at = found.job, config.timezone, found.preview.at
+    state = "It ended, and is shown as at its end." if found.ended else ""
+    say(
+        f"Job {job.label} ({job.name}) of {job.user}: {holds(job)}.",
+        f"Started {full_time(job.start, zone)}; run time {span(job.elapsed(at))}. {state}".strip(),
+    )
+    if uses:
+        length = span(max(len(use.values) * use.interval for use in uses))
+        say()
+        table(
+            ["", "", f"{length} to {full_time(uses[0].end, zone)}", ">mean", ">peak", ">of"],
+            map(_row, uses),
+            "  ",
+        )
+    if found.ended_job:
+        ended.show_totals(found.ended_job)
+    for verdict in result["verdicts"]:
+        exempt = f" ({verdict['reason']})" if verdict["verdict"] == "exempt" else ""
+        say("", f"{verdict['rule']}: {verdict['verdict']}{exempt}")
+        for comparison in verdict["comparisons"]:
+            say(f"  {comparison['verdict']:8}{Detail(**comparison).words(coverage_below=101)}")
+        say(f"  Next: {verdict['next']}.")
+    judged = {verdict["rule"] for verdict in result["verdicts"]}
+    for name, rule in config.policy.rules.items():
+        if name not in judged:
+            gpuless = rule.when.needs_gpu and not any(node.gpus for node in job.nodes)
+            why = "the job has no GPU" if gpuless else 'the job is outside its "match"'
+            say("", f"{name}: does not apply, as {why}")
+    _show_events(found.events, zone)
+
+
+def _show_events(events: list[Event], zone: tzinfo) -> None:
+    say("", "So far:" if events else "No notice so far.")
+    for event in events:
+        words = filter(None, (event.rule and f"{event.rule}:", event.what, event.detail))
+        say(f"  {full_time(event.at, zone)}  {' '.join(words)}")
+        if event.reason:
+            say(f"    because {event.reason}")
+
+
+def _row(use: Use) -> list[str]:
+    full, kind = use.held or figure(use.peak) or 1, use.metric.kind
+    bars = levels(use.values[:, None], _BARS)[0] / full
+    gpu = "" if use.gpu is None else f" GPU {'?' if use.gpu.index is None else use.gpu.index}"
+    return [
+        use.metric.name,
+        use.node.name + gpu,
+        sparkline([figure(level) for level in bars.tolist()]),
+        show(use.mean, kind),
+        show(use.peak, kind),
+        show(use.held, kind) if use.held else "",
+    ]

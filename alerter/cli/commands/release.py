@@ -1,0 +1,25 @@
+"""`alerter release`"""
+
+import argparse
+import time
+
+from alerter.cli import options
+from alerter.state import notes
+from alerter.state.state import State
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(args: argparse.Namespace) -> int:
+    config = options.config_of(args)
+    with State(config.state, config.cluster, write=True) as state:
+        holding = "breaker" in state.memory().trips
+        state.set_note(notes.BREAKER_RELEASED_AT, time.time())
+        state.commit()
+    if holding:
+        print("Released: notices resume with the next cycle.")
+    else:
+        print("The breaker is not holding. Jobs that have fallen idle so far will not trip it.")
+    return 0

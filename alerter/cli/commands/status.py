@@ -1,0 +1,56 @@
+"""`alerter status`"""
+
+import argparse
+import time
+from typing import Any
+
+from alerter.cli.output import print_json, say
+from alerter.config import load
+from alerter.config.document import Document
+from alerter.config.site import Config
+from alerter.core.text import counted
+from alerter.core.units import span
+from alerter.state.state import State
+from alerter.state.status import status
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true")
+
+
+def run(args: argparse.Namespace) -> int:
+    # A broken template is one of the things to be told about, so it must not stop us.
+    config, now = load.read(Document(load.find(args.config))), time.time()
+    with State(config.state, config.cluster) as state:
+        result = status(state, config, now)
+    # A simulated cluster has no daemon.
+    if (cycle := result["last_cycle"]) and cycle["overdue"] and config.jobs.source != "demo":
+        result["failures"].append("the next cycle is overdue: is the daemon running? See its log")
+    if args.json:
+        print_json(result)
+    else:
+        _show(result, config)
+    return 1 if result["failures"] else 0
+
+
+def _show(result: dict[str, Any], config: Config) -> None:
+    cycle, jobs, outbox = result["last_cycle"], result["jobs"], result["outbox"]
+    if cycle:
+        ago = f"{span(cycle['age'])} ago, in {cycle['seconds']:.1f} s"
+        share = "" if result["judged"] is None else f"{result['judged']:.0%} judged: "
+        say(
+            f"Last cycle  {cycle['at']}, {ago}",
+            f"Jobs        {jobs['running']} running, {share}{jobs['low']} low, {jobs['ok']} ok, "
+            f"{jobs['young']} young, {jobs['exempt']} exempt, {jobs['unknown']} unknown, "
+            f"{jobs['unmatched']} under no rule",
+        )
+    else:
+        say(f"Last cycle  none is recorded in {config.state}")
+    for source in result["sources"]:
+        say(f"Source      {source['name']}: {'failed' if source['error'] else 'ok'}")
+    waiting = f"{counted(outbox['mails'], 'mail')}, the oldest from {outbox['oldest']}"
+    say(f"Outbox      {waiting if outbox['mails'] else 'empty'}")
+    if result["breaker"]:
+        say('Breaker     holds all notices: see "alerter release"')
+    for why in result["failures"]:
+        say(f"Failure     {why}")

@@ -1,0 +1,1 @@
+"""Digests: at set times, each user's ended jobs are added up, judged and put in a letter."""

@@ -1,0 +1,122 @@
+"""One job on one rule's ladder: what its verdict does to its track, and which step is due."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from alerter.core.job import Job
+from alerter.core.memory.tables import Track
+from alerter.core.policy import OWNER, Rule
+from alerter.core.rules.judge import Judgement
+from alerter.core.verdict import LOW
+
+
+@dataclass(frozen=True)
+class Ladder:
+    rule: Rule
+    armed: bool  # it really ends in a cancel; otherwise that step is only recorded
+
+    @cached_property
+    def shape(self) -> str:
+        return self.rule.shape + "!" * self.armed
+
+    @cached_property
+    def audiences(self) -> str:
+        """A letter for each step: whether it mails the owner, or only somebody else."""
+        return "".join("o" if OWNER in step.to else "e" for step in self.rule.steps)
+
+    def begin(self, job: Job, old: Track | None, now: float) -> Track:
+        """At the foot of the ladder. What was told still counts, unless a cancel lies ahead."""
+        fresh = Track(
+            job.key, self.rule.name, self.shape, self.rule.shadow, self.audiences, clock=now
+        )
+        if old is None or old.shadow != self.rule.shadow:
+            return fresh
+        # The owner's first mail stays their first when steps are put in or taken out around it.
+        steps = {rank: step for step, rank in enumerate(_ranks(self.audiences))}
+        ranks = _ranks(old.audiences)
+        kept = {steps[ranks[step]]: it for step, it in old.told.items() if ranks[step] in steps}
+        return replace(fresh, thread=old.thread, told={} if self.armed else kept)
+
+    def repeats_at(self, track: Track, step: int) -> float:
+        if step not in track.told:
+            return -math.inf
+        last, mails = track.told[step]
+        return last + self.rule.repeat_after(mails)
+
+    def next_at(self, track: Track) -> float:
+        """When the next step's wait is over."""
+        if track.step >= len(self.rule.steps):
+            return math.inf
+        return track.clock + self.rule.steps[track.step].after
+
+    def wakes_at(self, track: Track) -> float:
+        reminders = (self.repeats_at(track, step) for step in track.told if step < track.step)
+        return min((self.next_at(track), *reminders))
+
+    def climb(
+        self, track: Track, judgement: Judgement, slot: int, now: float
+    ) -> tuple[Track, int | None]:
+        """The track of a job that is low, and the step that is due, if any."""
+        while self.next_at(track) <= now and _holds(judgement, track.step, slot):
+            if self.rule.steps[track.step].cancel:
+                if self._may_cancel(track, judgement, slot):
+                    return track, track.step
+                if track.deadline is not None:
+                    return track, None  # only the data is awaited: a reminder would put it off
+                break
+            if self.repeats_at(track, track.step) <= now:
+                return track, track.step
+            # A relapse inside `repeat`: the step passes in silence.
+            track = replace(track, step=track.step + 1, clock=now)
+        for step in sorted(track.told):
+            again = step < track.step and self.repeats_at(track, step) <= now
+            if again and _holds(judgement, step, slot):
+                return track, step
+        return track, None
+
+    def _may_cancel(self, track: Track, judgement: Judgement, slot: int) -> bool:
+        deadline = track.deadline if self.armed else self.next_at(track)
+        findings = filter(None, (judgement.when, judgement.steps.get(track.step)))
+        return deadline is not None and all(each.until(slot) >= deadline for each in findings)
+
+    def wait(self, track: Track, step: int, now: float) -> float | None:
+        """How long after this step's mail a cancel can come at the earliest."""
+        if not self.armed:
+            return None
+        steps = self.rule.steps
+        if step >= track.step or track.deadline is None:
+            return sum(later.after for later in steps[step + 1 :])
+        return max(track.deadline - now, 0)
+
+    def again(self, track: Track, step: int) -> float | None:
+        """How long after this step's mail the owner hears from us next."""
+        waits = [self.rule.repeat_after(track.told.get(step, (0, 0))[1] + 1)]
+        if step >= track.step:
+            waited = 0.0
+            for later in self.rule.steps[step + 1 :]:
+                waited += later.after
+                if OWNER in later.to and not later.cancel and not later.when:
+                    waits.append(waited)
+        return min(waits) if min(waits) < math.inf else None
+
+
+def _ranks(audiences: str) -> list[tuple[str, int]]:
+    return [(each, audiences.count(each, 0, step)) for step, each in enumerate(audiences)]
+
+
+def _holds(judgement: Judgement, step: int, slot: int) -> bool:
+    return step not in judgement.steps or judgement.steps[step].verdicts[slot] == LOW
+
+
+def told(track: Track, step: int, at: float, deadline: float | None, to_owner: bool) -> Track:
+    """The track once a step's mail is out. `deadline` is given if that mail was a warning."""
+    history = track.told | {step: (at, track.told.get(step, (0, 0))[1] + 1)}
+    track = replace(track, told=history, waiting="")
+    if track.closed is None and step == track.step:
+        track = replace(track, step=step + 1, clock=at, paused=track.paused and at)
+    if to_owner and track.closed is None:
+        track = replace(track, deadline=deadline and max(deadline, track.deadline or 0))
+    return track

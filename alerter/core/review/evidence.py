@@ -1,0 +1,168 @@
+"""Gathers what a mail shows of one job."""
+
+import math
+
+import numpy as np
+
+from alerter.core.condition import WHOLE_JOB, Measure
+from alerter.core.job import Gpu
+from alerter.core.memory.tables import Evidence, Strip
+from alerter.core.metric import CONTEXT, METRICS
+from alerter.core.roster import Floats
+from alerter.core.rules.compare import SourceResult
+from alerter.core.rules.judge import ConditionResult
+from alerter.core.rules.reasons import Reasons
+from alerter.core.units import HOUR, Kind
+from alerter.core.verdict import LOW
+from alerter.core.view import SILENCE, View
+
+BARS = 12
+MOST_STRIPS = 16
+IDLE = 5  # percent: a peak below this is called idle, anything more only little used
+CONTEXT_WINDOW = 2 * HOUR
+_ENOUGH = 0.8
+
+
+def figure(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def mean_of(series: Floats) -> Floats:
+    """Over time, ignoring gaps. Unlike numpy's own, it does not warn of an empty series."""
+    present = ~np.isnan(series)
+    counts = present.sum(axis=0)
+    mean: Floats = np.where(present, series, 0).sum(axis=0) / np.where(counts, counts, np.nan)
+    return mean
+
+
+def peak_of(series: Floats) -> Floats:
+    peak: Floats = np.fmax.reduce(series, axis=0, initial=np.nan)
+    return peak
+
+
+def levels(series: Floats, bars: int = BARS) -> Floats:
+    """The series in a few bars, by row."""
+    starts = np.arange(min(bars, len(series))) * len(series) // max(min(bars, len(series)), 1)
+    present = ~np.isnan(series)
+    counts = np.add.reduceat(present, starts, axis=0, dtype=np.int32)
+    sums = np.add.reduceat(np.where(present, series, 0), starts, axis=0)
+    bars_by_row: Floats = (sums / np.where(counts, counts, np.nan)).T
+    return bars_by_row
+
+
+def gather(result: ConditionResult, slot: int, view: View, reasons: Reasons) -> Evidence:
+    details = reasons.details(result, slot)
+    findings = [str(detail) for detail in details if detail.verdict == "low"]
+    low = [measure for measure in result.measured if result.parts[measure][slot] == LOW]
+    # A rule's upper bounds say what is wasted. Its lower bounds only narrow it down.
+    measure = min(low, key=lambda each: each.op in (">", ">="), default=None)
+    compared = result.deciding(measure, slot) if measure else None
+    if measure is None or compared is None:
+        return Evidence(reasons.now, reasons.now, findings)
+
+    roster, usage, metric = view.roster, compared.usage, measure.metric
+    parts = roster.parts(slot, metric.per)
+    rows = [row for row, _, _ in parts]
+    window = measure.window or SILENCE * usage.interval
+    length = min(window, usage.until - roster[slot].start)
+    means, peaks = _statistics(measure, compared, rows)
+    series = usage.series(metric.collected, rows, length, "mean")
+    bars = levels(series)
+    held = _allocation(measure, view, rows)
+    scale = 100 / held if metric.base else np.ones(len(rows))
+    fits = compared.holds[compared.group[rows]]
+    share = peaks * (100 / held)
+    context = min(length, CONTEXT_WINDOW)
+    around = {name: _context(view, name, slot, context) for name in CONTEXT}
+    gpu_mem = around["gpu.mem"] if metric.per == "gpu" else None
+    gpu_mem_peaks = np.full(len(rows), np.nan) if gpu_mem is None else peak_of(gpu_mem)
+    shown = sorted(sorted(range(len(rows)), key=lambda i: not fits[i])[:MOST_STRIPS])
+    top = float(np.fmax.reduce(peaks, initial=2 * measure.value)) or 1
+    strips = [
+        Strip(
+            node=parts[i][1].name,
+            gpu=_gpu_number(parts[i][2], i),
+            levels=[figure(level) for level in (bars[i] * scale[i]).tolist()],
+            full=figure(held[i] * scale[i]) or top,
+            mean=figure(means[i] * scale[i]),
+            peak=figure(peaks[i] * scale[i]),
+            low=bool(fits[i]),
+            gpu_mem=figure(gpu_mem_peaks[i]),
+        )
+        for i in shown
+    ]
+    whole = np.sum if metric.adds_up else np.mean
+    whole_scale = 100 / held.sum() if metric.base else 1
+    cores, mem, gpus = around["cpu.cores"], around["mem.used"], around["gpu.util"]
+    return Evidence(
+        start=usage.until - length,
+        end=usage.until,
+        findings=findings,
+        metric=metric.name,
+        kind=metric.kind,
+        stat=measure.stat,
+        op=measure.op,
+        threshold=measure.value,
+        shown=min(length, len(series) * usage.interval),
+        strips=strips,
+        parts=len(rows),
+        low_parts=int(fits.sum()),
+        idle_parts=int((share < IDLE).sum()),
+        working_parts=int((means * (100 / held) >= IDLE).sum()),
+        mean=figure(whole(means) * whole_scale),
+        peak=figure(whole(peaks) * whole_scale),
+        context=context,
+        cores_mean=None if cores is None else figure(mean_of(cores).sum()),
+        cores_peak=None if cores is None else figure(peak_of(cores).sum()),
+        mem_peak=None if mem is None else figure(peak_of(mem).sum()),
+        gpu_mean=None if gpus is None else figure(mean_of(gpus).mean()),
+        run_mem_peak=run_peak(view, "mem.used", slot),
+        run_cores_peak=run_peak(view, "cpu.cores", slot),
+    )
+
+
+def _gpu_number(gpu: Gpu | None, position: int) -> int | None:
+    if gpu is None:
+        return None
+    return position if gpu.index is None else gpu.index
+
+
+def _statistics(measure: Measure, compared: SourceResult, rows: list[int]) -> tuple[Floats, Floats]:
+    usage, name = compared.usage, measure.metric.collected
+    if measure.window == WHOLE_JOB:
+        mean, peak = (usage.read(name, stat, WHOLE_JOB).value[rows] for stat in ("mean", "max"))
+        return mean, peak
+    window = measure.window or SILENCE * usage.interval
+    return (
+        mean_of(usage.series(name, rows, window, "mean")),
+        peak_of(usage.series(name, rows, window, "max")),
+    )
+
+
+def _allocation(measure: Measure, view: View, rows: list[int]) -> Floats:
+    """What full use of each row would read in the collected metric's unit, or NaN."""
+    metric, nodes = measure.metric, view.roster.rows["node"]
+    if metric.collected in ("cpu.cores", "mem.used"):
+        held = (nodes.cores if metric.collected == "cpu.cores" else nodes.mem)[rows]
+        return np.where(held > 0, held, np.nan)
+    return np.full(len(rows), 100 if metric.kind is Kind.PERCENT else np.nan)
+
+
+def _context(view: View, name: str, slot: int, window: float) -> Floats | None:
+    """The first source that covers every part of the job."""
+    if rows := view.roster.rows_of(slot, METRICS[name].per):
+        for usage in view.measuring(name):
+            series = usage.series(name, rows, window, CONTEXT[name])
+            if not usage.error and (~np.isnan(series)).mean(axis=0).min() >= 0.5:
+                return series
+    return None
+
+
+def run_peak(view: View, name: str, slot: int) -> float | None:
+    """A request is only corrected by a peak of the whole run: a smaller one could kill the next."""
+    rows = view.roster.rows_of(slot, "node")
+    for usage in view.measuring(name):
+        run = usage.read(name, "max", WHOLE_JOB)
+        if run.alive[rows].all() and (run.samples[rows] >= _ENOUGH * run.expected[rows]).all():
+            return figure(run.value[rows].max())
+    return None

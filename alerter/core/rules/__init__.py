@@ -1,0 +1,1 @@
+"""Holds each rule's condition against all jobs at once, and puts the verdicts in words."""

@@ -1,0 +1,161 @@
+"""Every rule's verdict on every job."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alerter.core import units
+from alerter.core.condition import Condition, Fact, Measure
+from alerter.core.job import Job
+from alerter.core.policy import Policy, Rule
+from alerter.core.roster import Floats, Ints, Mask
+from alerter.core.rules.compare import (
+    SUSPENDED,
+    SourceResult,
+    compare_fact,
+    compare_measure,
+    fact_values,
+)
+from alerter.core.selector import Selector
+from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG, across_sources, both, either
+from alerter.core.view import View
+
+_SNOOZE = re.compile(r"alerter\s*:\s*snooze\s*=\s*([0-9a-z.:-]*(?: (?:hour|min|day)\w*)?)", re.I)
+
+
+def snooze_claimed(job: Job) -> float:
+    if not (found := _SNOOZE.search(job.comment)):
+        return 0
+    try:
+        return units.duration(found[1].rstrip("."))
+    except ValueError:
+        return math.inf  # the wish is clear, and the site's limit bounds it
+
+
+def holds_gpus(job: Job) -> bool:
+    return any(node.gpus for node in job.nodes)
+
+
+@dataclass(frozen=True)
+class ConditionResult:
+    """A condition, held against every job."""
+
+    condition: Condition
+    verdicts: Ints
+    parts: dict[Fact | Measure, Ints]
+    measured: dict[Measure, list[SourceResult]]  # one for each source that has the metric
+
+    def deciding(self, measure: Measure, slot: int) -> SourceResult | None:
+        """The source whose word stood."""
+        sources, verdict = self.measured[measure], self.parts[measure][slot]
+        agreeing = (each for each in sources if each.verdicts[slot] == verdict)
+        return next(agreeing, sources[0] if sources else None)
+
+    def until(self, slot: int) -> float:
+        """The end of the oldest window behind a `low`."""
+        low = (measure for measure in self.measured if self.parts[measure][slot] == LOW)
+        used = filter(None, (self.deciding(measure, slot) for measure in low))
+        return min((each.usage.until for each in used), default=math.inf)
+
+    @cached_property
+    def working(self) -> Mask:
+        """Jobs that measurements clear, as against a fact such as `time_left`."""
+        mask = np.zeros(len(self.verdicts), bool)
+        for line in self.condition.lines:
+            if any(isinstance(part, Measure) for part in line):
+                mask |= either([self.parts[part] for part in line]) == OK
+        return mask
+
+
+@dataclass(frozen=True)
+class Judgement:
+    rule: Rule
+    verdicts: Ints
+    when: ConditionResult  # what the data says, whatever the exemptions
+    exemptions: list[tuple[str, Mask]]
+    steps: dict[int, ConditionResult]  # for those with a `when` of their own
+
+
+class Judge:
+    def __init__(self, view: View, snoozed_at: Mapping[str, float], now: float) -> None:
+        self.view, self.roster, self.now = view, view.roster, now
+        self.running = self.roster.running(now)
+        self.claimed = self.roster.column(snooze_claimed) * 1.0
+        self.claimed[~self.running] = 0
+        self.claimed_at: Floats = np.full(len(self.roster), now)
+        for slot in np.flatnonzero(self.claimed).tolist():
+            self.claimed_at[slot] = snoozed_at.get(self.roster[slot].key, now)
+        self._elapsed = fact_values("elapsed", self.roster, now)
+        self._has_gpus = self.roster.column(holds_gpus) > 0
+        self._suspended = self.roster.column(SUSPENDED) > 0
+
+    def judge(self, policy: Policy) -> dict[str, Judgement]:
+        judged: dict[str, Judgement] = {}
+        for rule in policy.rules.values():
+            judged[rule.name] = self._rule(rule, judged)
+        return judged
+
+    def _rule(self, rule: Rule, judged: dict[str, Judgement]) -> Judgement:
+        least = rule.when.least_elapsed or 0
+        result = self._condition(rule.when, rule.coverage, least)
+        exemptions = self._exemptions(rule, judged)
+        scope = self.running & self._has_gpus if rule.when.needs_gpu else self.running
+        if rule.match:
+            scope = scope & np.any([self._selected(entry) for entry in rule.match], axis=0)
+        verdicts = result.verdicts.copy()
+        for _, mask in exemptions:
+            verdicts[mask] = EXEMPT
+        verdicts[~scope] = NONE
+        steps = {
+            number: self._condition(step.when, rule.coverage, step.when.least_elapsed or least)
+            for number, step in enumerate(rule.steps)
+            if step.when
+        }
+        return Judgement(rule, verdicts, result, exemptions, steps)
+
+    def _exemptions(self, rule: Rule, judged: dict[str, Judgement]) -> list[tuple[str, Mask]]:
+        found = [(f"excepted: {entry}", self._selected(entry)) for entry in rule.exceptions]
+        found += [(f"snoozed by an admin: {s}", self._selected(s)) for s in self.view.snoozes]
+        if rule.snooze:
+            ends = self.claimed_at + np.minimum(self.claimed, rule.snooze)
+            found.append(("snoozed by its owner", (self.claimed > 0) & (self.now < ends)))
+        for name in rule.unless:
+            other = judged[name]
+            if rule.shadow or not other.rule.shadow:
+                for verdict, word in (LOW, "low"), (YOUNG, "young"), (UNKNOWN, "unknown"):
+                    found.append((f"held back while {name} is {word}", other.verdicts == verdict))
+        return found
+
+    def _selected(self, entry: Selector) -> Mask:
+        if self.now >= entry.until:
+            return np.zeros(len(self.roster), bool)
+        return (self.roster.column(entry.fits) > 0) & (self._elapsed < entry.first)
+
+    def _condition(self, condition: Condition, coverage: float, least: float) -> ConditionResult:
+        parts: dict[Fact | Measure, Ints] = {}
+        measured: dict[Measure, list[SourceResult]] = {}
+        for part in (part for line in condition.lines for part in line):
+            if isinstance(part, Fact):
+                parts[part] = compare_fact(part, self.roster, self.now)
+            else:
+                measured[part] = [
+                    compare_measure(part, usage, self.roster, coverage, least, self.now)
+                    for usage in self.view.measuring(part.metric.collected)
+                ]
+                unmapped = [np.full(len(self.roster), UNKNOWN, np.int8)]
+                parts[part] = across_sources([c.verdicts for c in measured[part]] or unmapped)
+                for failed in (c.verdicts for c in measured[part] if c.usage.error):
+                    # It may be the one that would have seen the work.
+                    parts[part] = np.where(parts[part] == LOW, failed, parts[part])
+            if part.needs_gpu:
+                parts[part] = np.where(self._has_gpus, parts[part], np.int8(OK))
+        lines = [either([parts[part] for part in line]) for line in condition.lines]
+        verdicts = both(lines).copy()
+        verdicts[self._suspended] = YOUNG
+        if self.view.listing_error:
+            verdicts[:] = UNKNOWN
+        return ConditionResult(condition, verdicts, parts, measured)

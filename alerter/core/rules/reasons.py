@@ -1,0 +1,131 @@
+"""A verdict in words. Made on demand: a cycle needs none of this for most jobs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from alerter.core import units
+from alerter.core.condition import WHOLE_JOB, Fact, Measure
+from alerter.core.rules.compare import SourceResult, fact_values, split_is_guessed
+from alerter.core.rules.judge import ConditionResult, Judgement
+from alerter.core.text import counted
+from alerter.core.verdict import EXEMPT, NAMES, UNKNOWN, YOUNG
+from alerter.core.view import View
+
+
+@dataclass(frozen=True)
+class Detail:
+    """One comparison for one job."""
+
+    comparison: str
+    verdict: str
+    cause: str  # free of the job's own figures, so that jobs can be counted by it
+    measured: str = ""
+    coverage: float | None = None  # percent
+
+    def __str__(self) -> str:
+        return self.words(coverage_below=99.5)
+
+    def words(self, coverage_below: float) -> str:
+        figures = [self.cause] if self.cause else []
+        figures += [self.measured] if self.measured else []
+        if self.coverage is not None and self.coverage < coverage_below:
+            figures.append(f"{self.coverage:.0f}% of samples")
+        return f"{self.comparison}: {', '.join(figures)}"
+
+
+class Reasons:
+    def __init__(self, view: View, now: float) -> None:
+        self.view, self.roster, self.now = view, view.roster, now
+        self._facts: dict[str, list[float]] = {}
+
+    def reason(self, judgement: Judgement, slot: int) -> str:
+        return self._outright(judgement, slot) or "; ".join(
+            map(str, self._settling(judgement, slot))
+        )
+
+    def cause(self, judgement: Judgement, slot: int) -> str:
+        """Why the job was not judged, in words that other jobs can share."""
+        return self._outright(judgement, slot) or self._settling(judgement, slot)[0].cause
+
+    def details(self, result: ConditionResult, slot: int) -> list[Detail]:
+        return [self._detail(result, part, slot) for part in result.parts]
+
+    def _outright(self, judgement: Judgement, slot: int) -> str:
+        if judgement.verdicts[slot] == EXEMPT:
+            return next(words for words, mask in judgement.exemptions if mask[slot])
+        if self.view.listing_error:
+            return "the jobs could not be listed"
+        return "the job is suspended" if self.roster[slot].suspended else ""
+
+    def _settling(self, judgement: Judgement, slot: int) -> list[Detail]:
+        result, verdict = judgement.when, judgement.verdicts[slot]
+        parts = (part for part, verdicts in result.parts.items() if verdicts[slot] == verdict)
+        return [self._detail(result, part, slot) for part in parts]
+
+    def _detail(self, result: ConditionResult, part: Fact | Measure, slot: int) -> Detail:
+        verdict = int(result.parts[part][slot])
+        name = NAMES[verdict]
+        if part.needs_gpu and not self.roster.rows_of(slot, "gpu"):
+            return Detail(part.text, name, "the job has no GPU")
+        if isinstance(part, Fact):
+            if verdict == UNKNOWN:
+                return Detail(part.text, name, f"the scheduler does not state {part.name}")
+            if part.name not in self._facts:
+                self._facts[part.name] = fact_values(part.name, self.roster, self.now).tolist()
+            value = units.show(self._facts[part.name][slot], part.kind)
+            return Detail(part.text, name, "", f"is {value}")
+        if (compared := result.deciding(part, slot)) is None:
+            return Detail(part.text, name, f"no source collects {part.metric.name}")
+        if verdict == YOUNG:
+            return Detail(part.text, name, self._youth(part, slot))
+        rows = self.roster.rows_of(slot, part.metric.per)
+        reading = compared.reading
+        coverage = 100 * reading.samples[rows].sum() / max(reading.expected[rows].sum(), 1)
+        if verdict == UNKNOWN:
+            cause = self._doubt(part, compared, slot, rows)
+            return Detail(part.text, name, cause, coverage=float(coverage) or None)
+        return Detail(part.text, name, "", _figure(part, compared, rows), float(coverage))
+
+    def _youth(self, measure: Measure, slot: int) -> str:
+        if not self.roster[slot].resumed:
+            return "it has not yet run for the whole window and the lag"
+        if measure.window == WHOLE_JOB:
+            return "it was suspended for part of its run"
+        return "it was resumed inside the window"
+
+    def _doubt(self, measure: Measure, compared: SourceResult, slot: int, rows: list[int]) -> str:
+        metric, usage, reading = measure.metric, compared.usage, compared.reading
+        if usage.error:
+            return f"{usage.name} failed"
+        part = "GPU" if metric.per == "gpu" else "node"
+        if not reading.alive[rows].all():
+            if obstacle := usage.obstacle(metric.collected, slot):
+                return obstacle
+            if not reading.samples[rows].any():
+                return f"no {metric.name} data"
+            if measure.window == WHOLE_JOB:
+                return f"a {part} is silent, or has no data from the job's start"
+            return f"a {part} is silent"
+        if np.isnan(compared.value[compared.group[rows]]).any():
+            return "the scheduler does not state its memory"
+        if reading.pooled[rows].any() and measure.on:
+            return "the collector adds up a node's GPUs"
+        if measure.on and metric.base and split_is_guessed(self.roster[slot]):
+            return "the scheduler does not state its part of each node"
+        return "too few samples"
+
+
+def _figure(measure: Measure, compared: SourceResult, rows: list[int]) -> str:
+    groups = np.unique(compared.group[rows])
+    values = compared.value[groups[compared.known[groups]]]
+    least, most = (
+        units.show(float(pick(values)) if len(values) else math.nan, measure.metric.kind)
+        for pick in (np.min, np.max)
+    )
+    figure = f"measured {least}" + f" to {most}" * (least != most)
+    if measure.on is None or len(groups) == 1:
+        return figure
+    everything = counted(len(groups), "GPU" if measure.on.per == "gpu" else "node")
+    return f"{figure}, holds on {compared.holds[groups].sum()} of {everything}"

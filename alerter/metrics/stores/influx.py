@@ -1,0 +1,192 @@
+"""InfluxDB, through InfluxQL."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import chain, count
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+import numpy as np
+from influxdb import InfluxDBClient
+from influxdb.exceptions import InfluxDBClientError, InfluxDBServerError
+from msgspec import Struct
+
+from alerter import http
+from alerter.config.metrics import MetricsSection
+from alerter.config.series import is_pattern
+from alerter.core.errors import Failure
+from alerter.metrics.stores.query import Points, Query, Tags
+
+T = TypeVar("T")
+# Up to here the server is quicker with tags as columns, and beyond it with GROUP BY.
+_FEW_INTERVALS = 8
+
+
+class _Series(Struct, Generic[T], gc=False):
+    values: list[T] = []
+    tags: dict[str, str] = {}
+    partial: bool = False
+
+
+class _Result(Struct, Generic[T]):
+    series: list[_Series[T]] = []
+    error: str = ""
+    partial: bool = False
+
+
+class _Chunk(Struct, Generic[T]):
+    results: list[_Result[T]] = []
+    error: str = ""
+
+
+@cache
+def _decoder(fields: int, tags: int) -> msgspec.json.Decoder[Any]:
+    chunk: Any = _Chunk
+    row = tuple.__class_getitem__((int, *[float | None] * fields, *[str | None] * tags))
+    return msgspec.json.Decoder(chunk[row])
+
+
+def _quoted(text: str, quote: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace("\n", "\\n").replace(quote, f"\\{quote}")
+    return quote + escaped + quote
+
+
+def _name(text: str) -> str:
+    return _quoted(text, '"')
+
+
+def _filter(tag: str, value: str) -> str:
+    if not is_pattern(value):
+        return f"{_name(tag)} = " + _quoted(value, "'")
+    escaped = re.sub(r"\\.|/", lambda m: m[0] if m[0] != "/" else r"\/", value[1:-1])
+    return f"{_name(tag)} =~ /{escaped}/"
+
+
+class InfluxStore:
+    def __init__(self, section: MetricsSection) -> None:
+        self.section = section
+        url = urlsplit(section.url)
+        secure = url.scheme == "https"
+        self._client = InfluxDBClient(
+            host=f"[{url.hostname}]" if ":" in (url.hostname or "") else url.hostname,
+            port=url.port or (443 if secure else 80),
+            path=url.path,
+            username=None,
+            password=None,
+            ssl=secure,
+            verify_ssl=str(section.ca_file) if section.ca_file else True,
+            timeout=section.timeout,
+            retries=1,
+        )
+
+    def fetch(self, query: Query, start: float, end: float) -> Points:
+        statement, grouped = self.statement(query, start, end)
+        fields = len(query.fields)
+        found = _series(self.reply(statement), _decoder(fields, 0 if grouped else len(query.tags)))
+        keys: dict[Tags, int] = defaultdict(count().__next__)  # numbered as they come
+        positions, tables = [np.zeros(0, np.intp)], [np.zeros((0, fields + 1))]
+        blank = ("",) * len(query.tags)
+        for chunk in found:
+            rows = list(chain.from_iterable(series.values for series in chunk))
+            if not rows:
+                continue
+            if grouped:
+                own = [keys[tuple(map(series.tags.get, query.tags, blank))] for series in chunk]
+                positions.append(np.repeat(own, [len(series.values) for series in chunk]))
+                flat = np.array(list(chain.from_iterable(rows)), float)
+                tables.append(flat.reshape(-1, fields + 1))
+            else:
+                cells, width = list(chain.from_iterable(rows)), len(rows[0])
+                columns = [cells[number::width] for number in range(width)]
+                tags = (
+                    column if all(column) else [value or "" for value in column]
+                    for column in columns[fields + 1 :]
+                )
+                named = map(keys.__getitem__, zip(*tags, strict=True))
+                positions.append(np.fromiter(named, np.intp, len(rows)))
+                tables.append(np.array(columns[: fields + 1], float).T)
+        table = np.concatenate(tables)
+        return Points(list(keys), np.concatenate(positions), table[:, 0] / 1000, table[:, 1:])
+
+    def statement(self, query: Query, start: float, end: float) -> tuple[str, bool]:
+        """The InfluxQL, and whether it groups by tags."""
+        grouped = end - start > _FEW_INTERVALS * self.section.interval
+        columns = [f"{_name(field)}::field" for field in query.fields]
+        columns += [] if grouped else [f"{_name(tag)}::tag" for tag in query.tags]
+        conditions = [f"time >= {round(start * 1000)}ms", f"time < {round(end * 1000)}ms"]
+        conditions += (_filter(tag, value) for tag, value in query.where)
+        return (
+            f"SELECT {', '.join(columns)} FROM {_name(query.measurement)} "
+            f"WHERE {' AND '.join(conditions)}"
+            + f" GROUP BY {', '.join(map(_name, query.tags))}"
+            * grouped
+        ), grouped
+
+    def reply(self, statement: str) -> Iterator[bytes]:
+        """Chunked, since a server's row limit cuts any other reply short."""
+        pieces = self._ask(statement, "true")
+        if first := next(pieces, b""):
+            yield from chain([first], pieces)
+        else:
+            # With no rows InfluxDB 3 sends no chunk at all, which a broken proxy could do too.
+            yield from self._ask(statement, "false")
+
+    def _ask(self, statement: str, chunked: str) -> Iterator[bytes]:
+        section = self.section
+        form = {"q": statement, "db": section.database, "epoch": "ms", "chunked": chunked}
+        form |= {"rp": section.retention_policy} if section.retention_policy else {}
+        headers = {
+            "Accept": "application/json",
+            "Accept-Encoding": "identity",  # compressing costs the server more than the query
+            "Content-Type": "application/x-www-form-urlencoded",
+        }
+        if section.username:
+            self._client.switch_user(
+                section.username, (section.password() or section.token()).encode()
+            )
+        elif token := section.token():
+            headers["Authorization"] = f"Token {token}"
+        deadline = time.monotonic() + section.timeout
+        try:
+            response = self._client.request(
+                "query", "POST", data=urlencode(form), stream=True, headers=headers
+            )
+            yield from http.pieces(response, deadline)
+        except InfluxDBClientError as error:
+            raise Failure(f"HTTP {error.code}: {_complaint(error.content)}") from None
+        except InfluxDBServerError as error:
+            raise Failure(f"server error: {_complaint(error.args[0])}") from None
+        except http.NETWORK_ERRORS as error:
+            raise Failure(http.plainly(error)) from None
+
+
+def _complaint(content: str | bytes) -> str:
+    text = content.decode(errors="replace") if isinstance(content, bytes) else content
+    return " ".join(text.split())[:200]
+
+
+def _series(
+    pieces: Iterable[bytes], decoder: msgspec.json.Decoder[Any]
+) -> Iterator[list[_Series[Any]]]:
+    """A few chunks at a time. Every chunk but the last says that more will follow."""
+    complete, rest = False, b""
+    for piece in chain(pieces, [b"\n"]):
+        lines, _, rest = (rest + piece).rpartition(b"\n")
+        try:
+            chunks: list[_Chunk[Any]] = decoder.decode_lines(lines.decode(errors="replace"))
+        except msgspec.DecodeError as error:
+            raise Failure(f"the reply is not InfluxDB's, or is cut short: {error}") from None
+        results = [result for chunk in chunks for result in chunk.results]
+        errors = [chunk.error for chunk in chunks] + [result.error for result in results]
+        if problem := next(filter(None, errors), ""):
+            raise Failure(problem)
+        if results:
+            last = results[-1]
+            complete = not last.partial and not any(series.partial for series in last.series)
+            yield [series for result in results for series in result.series]
+    if not complete:
+        raise Failure("the reply was cut short")

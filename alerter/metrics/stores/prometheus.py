@@ -1,0 +1,208 @@
+"""Prometheus, and what speaks its API: VictoriaMetrics, Thanos and Mimir.
+
+Only raw samples are asked for. A range query would repeat a dead node's last value for five
+minutes, and `rate` would stretch two samples over its whole window.
+"""
+
+import json
+import math
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+import numpy as np
+import requests
+from msgspec import Struct
+from requests.auth import HTTPBasicAuth
+
+from alerter import http
+from alerter.config.metrics import MetricsSection
+from alerter.config.series import is_pattern
+from alerter.core.errors import Failure
+from alerter.core.roster import Floats
+from alerter.metrics.stores.query import Join, Points, Query, Tags, moments
+
+Labels = dict[str, str]
+_Found = tuple[Labels, Floats]  # a series, and its samples' times and values as two columns
+
+_SAMPLES = 1_000_000  # in one reply: well below the servers' limits, and some 150 MB to decode
+_FIRST_INTERVALS = 8  # asked for at once while it is unknown how many samples they hold
+_JOIN_REACH = 3  # intervals for which a job's claim on a GPU outlasts its last sample
+
+
+class _OverLimit(Failure):
+    """The server would not carry out a query, as when it holds too many samples."""
+
+
+class _Series(Struct, gc=False):
+    metric: Labels
+    values: list[tuple[float, str]] = []
+
+
+class _Data(Struct):
+    result: list[_Series]
+
+
+class _Reply(Struct, rename="camel"):
+    status: str
+    data: _Data | None = None
+    error: str = ""
+    warnings: list[str] | None = None
+    is_partial: bool = False
+
+
+def selector(names: Sequence[str], where: Iterable[tuple[str, str]]) -> str:
+    name = names[0] if len(names) == 1 else f"/^({'|'.join(map(re.escape, names))})$/"
+    return "{" + ",".join(_matcher(*each) for each in (("__name__", name), *where)) + "}"
+
+
+def _matcher(label: str, value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", label):
+        label = _quoted(label)  # as Prometheus 3 takes it
+    if not is_pattern(value):
+        return f"{label}={_quoted(value)}"
+    # The servers anchor a pattern, and look up a plain list of words without a scan.
+    words = re.fullmatch(r"/\^\(([\w|:]+)\)\$/", value)
+    return f"{label}=~{_quoted(words[1] if words else f'.*(?:{value[1:-1]}).*')}"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+class PrometheusStore:
+    def __init__(self, section: MetricsSection) -> None:
+        self.section = section
+        self._session = requests.Session()
+
+    def fetch(self, query: Query, start: float, end: float) -> Points:
+        found = self.samples(selector(query.fields, query.where), start, end)
+        if query.join and found:
+            found = list(self._joined(found, query.join, start, end))
+        return _points(found, query)
+
+    def samples(self, selected: str, start: float, end: float) -> list[_Found]:
+        """A long time is read in pieces, so a series may come more than once."""
+        found: list[_Found] = []
+        length, longest = _FIRST_INTERVALS * self.section.interval, math.inf
+        while start < end:
+            stop, count = min(start + length, end), 0
+            try:
+                # Servers differ on a range's edges, so it reaches beyond ours and is cut here.
+                result = self.ask(f"{selected}[{math.ceil(stop - start) + 1}s]", stop)
+            except _OverLimit:
+                if stop - start <= self.section.interval:
+                    raise
+                length = longest = max((stop - start) // 2, self.section.interval)
+                continue
+            for series in result:
+                table = _table(series)
+                table = table[(table[:, 0] >= start) & (table[:, 0] < stop)]
+                found += [(series.metric, table)] if len(table) else []
+                count += len(table)
+            start, growth = stop, min(_SAMPLES / max(count, 1), 8)
+            length = min(max(math.ceil(length * growth), self.section.interval), longest)
+        return found
+
+    def _joined(
+        self, found: list[_Found], join: Join, start: float, end: float
+    ) -> Iterator[_Found]:
+        """Each series once for every job that claimed it, cut to the time of that claim."""
+        reach = _JOIN_REACH * self.section.interval
+        claims: dict[Tags, dict[str, tuple[float, float]]] = defaultdict(dict)
+        for labels, table in self.samples(selector([join.field], join.where), start - reach, end):
+            jobs = claims[tuple(labels.get(theirs, "") for _, theirs in join.match)]
+            for value in np.unique(table[:, 1][table[:, 1] > 0]):
+                job = f"{value:.0f}" if join.tag == join.field else labels.get(join.tag, "")
+                times = table[table[:, 1] == value, 0]
+                first, last = jobs.get(job, (math.inf, 0))
+                jobs[job] = min(first, times[0]), max(last, times[-1])
+        for labels, table in found:
+            shared = tuple(labels.get(own, "") for own, _ in join.match)
+            for job, (first, last) in claims[shared].items() if any(shared) else ():
+                claimed = table[(table[:, 0] >= first) & (table[:, 0] <= last + reach)]
+                if len(claimed):
+                    yield labels | {join.tag: job}, claimed
+
+    def ask(self, expression: str, at: float) -> list[_Series]:
+        """The whole result of an instant query, or a Failure."""
+        status, body = self._post({"query": expression, "time": f"{at:.3f}"})
+        try:
+            reply = msgspec.json.decode(body, type=_Reply)
+        except msgspec.DecodeError as error:
+            if status != 200:
+                raise Failure(f"HTTP {status}: {_brief(body)}") from None
+            raise Failure(f"the reply is not Prometheus's, or is cut short: {error}") from None
+        if status != 200 or reply.status != "success" or reply.data is None:
+            kind = _OverLimit if status == 422 else Failure
+            raise kind(f"HTTP {status}: {_brief(reply.error or body)}")
+        if reply.warnings or reply.is_partial:
+            why = "; ".join(reply.warnings or ["a storage node did not answer"])
+            raise Failure(f"the reply may be incomplete: {_brief(why)}")
+        return reply.data.result
+
+    def _post(self, form: dict[str, str]) -> tuple[int, str]:
+        section, login = self.section, None
+        headers: dict[str, str | bytes] = {**section.headers}
+        if section.username:
+            password = section.password() or section.token()
+            login = HTTPBasicAuth(section.username.encode(), password.encode())
+        elif token := section.token():
+            headers["Authorization"] = f"Bearer {token}".encode()
+        deadline = time.monotonic() + section.timeout
+        try:
+            response = self._session.post(
+                f"{section.url}/api/v1/query",
+                form,
+                params=section.params,
+                headers=headers,
+                auth=login,
+                verify=str(section.ca_file) if section.ca_file else True,
+                timeout=section.timeout,
+                allow_redirects=False,  # they would lose the query, and lead to login pages
+                stream=True,
+            )
+            body = b"".join(http.pieces(response, deadline))
+        except http.NETWORK_ERRORS as error:
+            raise Failure(http.plainly(error)) from None
+        if response.is_redirect:
+            target = _brief(response.headers["Location"].partition("?")[0])
+            raise Failure(f'HTTP {response.status_code}: it redirects to {target}. Check "url"')
+        return response.status_code, body.decode(errors="replace")
+
+
+def _brief(text: str) -> str:
+    """VictoriaMetrics repeats the query, and names the cause after it."""
+    text = " ".join(text[:50_000].split())
+    return text if len(text) <= 400 else f"{text[:100]} ... {text[-295:]}"
+
+
+def _table(series: _Series) -> Floats:
+    try:
+        return np.array(series.values, float).reshape(-1, 2)
+    except ValueError:
+        raise Failure("the reply holds a sample that is not a number") from None
+
+
+def _points(found: list[_Found], query: Query) -> Points:
+    """Metrics with the same labels, sampled together, become the fields of one point."""
+    keys: dict[Tags, int] = {}
+    origins: dict[frozenset[tuple[str, str]], int] = {}
+    numbered = []
+    for labels, _ in found:
+        rest = frozenset(each for each in labels.items() if each[0] != "__name__")
+        key = tuple(labels.get(tag, "") for tag in query.tags)
+        if (name := labels.get("__name__")) not in query.fields:
+            raise Failure("the reply holds a metric that was not asked for")
+        origin = origins.setdefault(rest, len(origins))
+        numbered.append((keys.setdefault(key, len(keys)), origin, query.fields.index(name)))
+    lengths = [len(table) for _, table in found]
+    series, sources, column = np.repeat(np.array(numbered, np.intp).reshape(-1, 3), lengths, 0).T
+    times, samples = np.concatenate([np.zeros((0, 2)), *(table for _, table in found)]).T
+    firsts, numbers = moments(sources, times)
+    values = np.full((len(firsts), len(query.fields)), np.nan)
+    values[numbers, column] = samples
+    order = np.argsort(times[firsts], kind="stable")
+    return Points(list(keys), series[firsts][order], times[firsts][order], values[order])

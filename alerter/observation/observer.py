@@ -1,0 +1,148 @@
+"""The jobs in view and their measurements: all that `decide` looks at, kept up to date."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from alerter.config.site import Config
+from alerter.core.job import Job
+from alerter.core.roster import Roster
+from alerter.core.selector import Selector
+from alerter.core.units import DAY
+from alerter.core.view import View
+from alerter.metrics.cache import saved
+from alerter.metrics.cache.attribution import RowIndex
+from alerter.metrics.cache.cache import Cache
+from alerter.metrics.cache.needs import needs_of
+from alerter.metrics.stores.polled import PolledStore
+from alerter.metrics.stores.query import MetricStore
+from alerter.metrics.stores.registry import open_store
+from alerter.state import notes
+from alerter.state.state import Snooze, State, Versions
+
+
+class Observer:
+    def __init__(
+        self,
+        config: Config,
+        stores: Sequence[MetricStore] = (),
+        only: Job | None = None,
+        shown: float = 0,
+    ) -> None:
+        """With `only`, just that job's data is fetched. `shown` seconds of it are kept at least."""
+        self.config, self.roster = config, Roster()
+        self._row_index = RowIndex(self.roster)
+        self.caches = [
+            Cache(
+                section,
+                needs_of(config.policy, section, shown),
+                self._row_index,
+                config.cache_limit,
+                store,
+                only,
+            )
+            for section, store in zip(
+                config.metrics, stores or list(map(open_store, config.metrics)), strict=True
+            )
+        ]
+        self._polled = [each.store for each in self.caches if isinstance(each.store, PolledStore)]
+        for store in self._polled:
+            store.lies_beside(config.state)
+        self._admitted = -1
+        self.snoozes: dict[Snooze, Selector] = {}
+
+    @property
+    def reach(self) -> float:
+        """How long an ended job still matters, as one that shared a node or a GPU."""
+        return max((cache.reach for cache in self.caches), default=0)
+
+    @property
+    def saved(self) -> Path:
+        return self.config.state.with_name(f"{self.config.state.name}.cache")
+
+    def matters_since(self, now: float) -> float:
+        """Jobs that ended before this are not needed by one that restores the saved cache."""
+        return max(now - self.reach, saved.gap_begins(self.saved, self.caches, now))
+
+    def add(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            self.roster.put(job)
+
+    def follow(self, listing: list[Job], last: float, now: float) -> tuple[Versions, list[Job]]:
+        """Bring the roster in line with a listing. `last` is when the one before was taken.
+
+        Returns the records that are new, and the jobs whose end is.
+        """
+        roster, versions, ends = self.roster, [], []
+        listed = {job.key: job for job in listing}
+        for key, job in listed.items():
+            if (old := roster.get(key)) is job:
+                continue
+            if old is None:
+                # Schedulers go on listing ended jobs that we have already let go.
+                if job.end is None or job.end > now or job.start >= last:
+                    versions.append((float(job.start), job))
+                    roster.put(job)
+            elif job.end is not None:
+                # An ended job's record no longer names its GPUs.
+                if old.end is None:
+                    ends.append(replace(old, end=job.end))
+                    roster.put(ends[-1])
+            else:
+                job = job.after(old, now)
+                versions += [(now, job)] if replace(old, end=None) != job else []
+                ends += [job] if old.end is not None else []
+                roster.put(job)
+        for key in roster.slots.keys() - listed.keys():
+            if (job := roster[roster.slots[key]]).end is None:
+                ends.append(replace(job, end=max(min(now, last + self.config.every), job.start)))
+                roster.put(ends[-1])
+        return versions, ends
+
+    def measure(self, now: float, ahead: float | None = None, restore: bool = False) -> None:
+        changed = self._admitted != self.roster.version
+        self._admitted = -1  # until each row holds its present owner's data, nothing may be saved
+        if changed:
+            self._row_index.update()
+        for cache in self.caches:
+            if changed or cache.end_at(now) < cache.end:
+                cache.admit(now)
+        self._admitted = self.roster.version
+        if restore:
+            saved.restore(self.saved, self.roster, self.caches, now)
+        for store in self._polled:
+            store.cycle_began = now
+        for cache in self.caches:
+            cache.fill(now, ahead)
+
+    def keep_samples(self, now: float) -> None:
+        """Of the sources that have no past of their own."""
+        for store in self._polled:
+            since = now - max(self.reach, DAY)
+            if any(
+                cached.whole for cache in self.caches for cached in cache.cached_metrics.values()
+            ):
+                since = float(self.roster.start.min(initial=since))
+            store.keep(since)
+
+    def finished(self, now: float) -> list[Job]:
+        """Ended jobs whose last samples are in, or will never be."""
+        final = min((cache.until for cache in self.caches), default=now)
+        slots = (self.roster.end <= max(final, now - 2 * self.reach)).nonzero()[0]
+        return [self.roster[slot] for slot in slots.tolist()]
+
+    def let_go(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            self.roster.remove(job.key)
+
+    def save(self) -> None:
+        if self._admitted >= 0:
+            saved.save(self.saved, self.roster, self.caches)
+
+    def view(self, state: State | None, now: float, listing_error: str = "") -> View:
+        snoozes = state.snoozes(now) if state else []
+        # The roster remembers whom a selector fits, so each snooze keeps its own.
+        self.snoozes = {each: self.snoozes.get(each) or each.selector() for each in snoozes}
+        released = state.note(notes.BREAKER_RELEASED_AT) if state else 0
+        return View(self.roster, self.caches, [*self.snoozes.values()], listing_error, released)

@@ -1,0 +1,1 @@
+"""Shows what the daemon would decide. Nothing here stores or sends anything."""

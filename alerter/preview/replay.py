@@ -1,0 +1,172 @@
+"""The rules over a stretch of the past: `decide` in a loop, with a relay that takes every mail."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from alerter.config.site import Config
+from alerter.core.digests.due import DigestResult, Ledger
+from alerter.core.ended_job import EndedJob, measure_ended
+from alerter.core.job import Job
+from alerter.core.memory.tables import Changes, Event, Mail, Memory
+from alerter.core.notices import cancel, outbox
+from alerter.core.notices.decide import Plan, decide
+from alerter.core.policy import OWNER
+from alerter.core.roster import Floats, Roster
+from alerter.core.rules.counts import count
+from alerter.core.rules.judge import Judgement
+from alerter.core.units import HOUR
+from alerter.core.verdict import LOW, OK
+from alerter.metrics.stores.query import MetricStore
+from alerter.observation.observer import Observer
+from alerter.state import history
+from alerter.state.state import State, Versions
+
+_READ_AHEAD = 6 * HOUR
+
+
+@dataclass
+class Outcome:
+    jobs: dict[str, Job] = field(default_factory=dict)
+    mails: list[Mail] = field(default_factory=list)  # each went when it was made
+    events: list[Event] = field(default_factory=list)
+    digests: list[tuple[float, DigestResult]] = field(default_factory=list)  # and when each went
+    flagged: dict[str, set[str]] = field(default_factory=dict)  # by rule: jobs that it wrote about
+    worked: dict[str, set[str]] = field(default_factory=dict)  # those of them that went on to work
+    verdicts: dict[str, Counter[str]] = field(default_factory=dict)  # by rule, over all cycles
+    idle_gpu_hours: float = 0
+    idle_core_hours: float = 0
+    failure: str = ""  # the replay stopped here
+
+
+def replay(
+    config: Config,
+    runs: dict[str, Versions],
+    since: float,
+    until: float,
+    stores: Sequence[MetricStore] = (),
+    progress: Callable[[float], None] = lambda time: None,
+    stored: State | None = None,
+    cycles: Iterable[float] = (),
+) -> Outcome:
+    """Digests read the replayed jobs and the `stored` history. `cycles` replace the usual."""
+    turns = range(int((until - since) // config.every) + 1)
+    with State(None, config.cluster) as scratch:
+        if stored and config.digests:
+            reach = max(digest.over for digest in config.digests.values()) + HOUR
+            history.copy(stored, scratch, since - reach, until)
+        times = cycles or (since + turn * config.every for turn in turns)
+        return _Replay(config, runs, stores, scratch).run(times, until, progress)
+
+
+class _Replay:
+    def __init__(
+        self,
+        config: Config,
+        runs: dict[str, Versions],
+        stores: Sequence[MetricStore],
+        scratch: State,
+    ):
+        self.scratch = scratch
+        self.config, self.policy = config, config.policy
+        self.observer, self.memory, self.outcome = Observer(config, stores), Memory(), Outcome()
+        self.roster = self.observer.roster
+        self.outcome.jobs = {key: versions[-1][1] for key, versions in runs.items()}
+        self._starts = deque(sorted((v[0][1] for v in runs.values()), key=lambda job: job.start))
+        later = (version for versions in runs.values() for version in versions[1:])
+        self._changes = deque(sorted(later, key=lambda version: version[0]))
+        for name in self.policy.rules:
+            self.outcome.flagged[name], self.outcome.worked[name] = set(), set()
+            self.outcome.verdicts[name] = Counter()
+        self._watched: dict[str, set[int]] = {name: set() for name in self.policy.rules}
+
+    def run(
+        self, times: Iterable[float], until: float, progress: Callable[[float], None]
+    ) -> Outcome:
+        ahead = -np.inf
+        for now in times:
+            if now > ahead:
+                ahead = min(now + _READ_AHEAD, until)
+                self._restock(now, ahead)
+            while self._changes and self._changes[0][0] <= now:
+                if (job := self._changes.popleft()[1]).key in self.roster.slots:
+                    self.roster.put(job)
+            self.observer.measure(now, ahead)
+            view = self.observer.view(None, now)
+            if view.failures:
+                self.outcome.failure = "; ".join(view.failures.values())
+                break
+            plan = decide(self.policy, view, self.memory, now, Ledger(partial(self._ended, now)))
+            self._carry_out(plan, now)
+            self._take_stock(plan)
+            progress(now)
+        return self.outcome
+
+    def _restock(self, now: float, ahead: float) -> None:
+        """Jobs enter the roster before they start, so that their data comes in large queries."""
+        finished = self.observer.finished(now)
+        for watched in self._watched.values():
+            watched.difference_update(self.roster.slots[job.key] for job in finished)
+        self._summarise(finished, now)
+        self.observer.let_go(finished)
+        while self._starts and self._starts[0].start <= ahead:
+            self.roster.put(self._starts.popleft())
+
+    def _summarise(self, jobs: list[Job], now: float) -> None:
+        if jobs and self.policy.digests:
+            view = self.observer.view(None, now)
+            history.add_watched(self.scratch, [measure_ended(job, view) for job in jobs])
+
+    def _ended(self, now: float, since: float, until: float) -> Iterator[EndedJob]:
+        self._summarise(self.observer.finished(now), now)
+        return history.ended(self.scratch, since, until)
+
+    def _carry_out(self, plan: Plan, now: float) -> None:
+        self.outcome.digests += ((now, edition) for edition in plan.digests)
+        self._apply(plan.changes)
+        words = Changes()
+        cancel.confirm(plan.cancel, self.policy, words, now)
+        self._apply(words)
+        for mail in plan.send + [mail for mail in words.outbox.values() if mail]:
+            receipt = outbox.Receipt(OWNER, list(mail.to))
+            self._apply(outbox.settle(mail, receipt, self.policy, self.memory, now))
+            self.outcome.mails.append(mail)
+
+    def _apply(self, changes: Changes) -> None:
+        self.memory.apply(changes)
+        self.outcome.events += changes.events
+        for event in changes.events:
+            if event.what in ("mailed", "shadow"):
+                self.outcome.flagged[event.rule].add(event.job)
+                self._watched[event.rule].add(self.roster.slots[event.job])
+
+    def _take_stock(self, plan: Plan) -> None:
+        outcome, roster = self.outcome, self.roster
+        gpus, cores = np.zeros(len(roster)), np.zeros(len(roster))
+        for name, judgement in plan.judgements.items():
+            outcome.verdicts[name].update(count(judgement.verdicts))
+            if watched := self._watched[name]:
+                slots = np.fromiter(watched, np.intp, len(watched))
+                cleared = slots[judgement.verdicts[slots] == OK]
+                for slot in cleared[judgement.when.working[cleared]] if len(cleared) else ():
+                    outcome.worked[name].add(roster[slot].key)
+                    watched.remove(slot)
+            for idle, metric in (gpus, "gpu."), (cores, "cpu."):
+                np.maximum(idle, _unused(judgement, metric, roster), out=idle)
+        outcome.idle_gpu_hours += float(gpus.sum()) * self.config.every / HOUR
+        outcome.idle_core_hours += float(cores.sum()) * self.config.every / HOUR
+
+
+def _unused(judgement: Judgement, family: str, roster: Roster) -> Floats | float:
+    """By slot: the GPUs or cores that a low job holds and this rule found wanting."""
+    for measure, sources in judgement.when.measured.items():
+        if measure.metric.name.startswith(family) and measure.op in ("<", "<=", "=="):
+            rows, unused = roster.rows[measure.metric.per], np.zeros(len(roster))
+            for source in sources:
+                wanting = source.holds[source.group] * (rows.cores if family == "cpu." else 1)
+                unused = np.maximum(unused, np.bincount(rows.slot, wanting, len(roster)))
+            return np.where(judgement.verdicts == LOW, unused, 0)
+    return 0

@@ -1,0 +1,1 @@
+"""`alerter test`: it replays an admin's timelines, and compares the notices with those expected."""

@@ -1,1 +1,0 @@
-"""`alerter test`: timelines in, notices expected."""

@@ -1,0 +1,24 @@
+"""The simulated cluster's scheduler."""
+
+from msgspec.structs import replace
+
+from alerter.config.jobs import JobsSection
+from alerter.core.errors import Failure
+from alerter.core.job import Job
+from alerter.core.units import DAY, MINUTE
+from alerter.demo import cluster
+
+
+class DemoSource:
+    def __init__(self, section: JobsSection) -> None:
+        pass
+
+    def listing(self, now: float) -> list[Job]:
+        return self.past(now - 10 * MINUTE, now)
+
+    def past(self, since: float, until: float, only: str = "") -> list[Job]:
+        jobs = (each.job for each in cluster.between(max(since, until - 90 * DAY), until))
+        return [replace(job, end=None) if job.runs_at(until) else job for job in jobs]
+
+    def cancel(self, job: Job) -> None:
+        raise Failure("the simulated cluster's jobs cannot be cancelled")

@@ -1,0 +1,179 @@
+"""Grid Engine's accounting file: colon-separated lines, or the JSON lines of version 9."""
+
+import re
+from functools import lru_cache, partial
+
+import msgspec
+from msgspec import Struct, field
+
+from alerter.config.site import Config
+from alerter.core.ended_job import EndedJob
+from alerter.schedulers.accounting import EARLIEST, LATEST, Reader, misread
+from alerter.state.history import Subtask
+
+FIELDS = 43  # up to maxvmem. Most versions write 45, and Univa's more
+_NUMBERS = {
+    5: "job_number",
+    9: "start_time",
+    10: "end_time",
+    34: "slots",
+    35: "task_number",
+    36: "cpu",
+    42: "maxvmem",
+}
+_MEMORY = ("h_vmem", "h_rss", "m_mem_free", "mem_free", "s_vmem", "virtual_free")
+_SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]*)?)([kmgt]?)", re.IGNORECASE)
+_DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
+
+
+class _Usage(Struct):
+    cpu: float = 0
+    maxvmem: float = 0
+    maxrss: float = 0
+
+
+class _Usages(_Usage):
+    eusage: _Usage | None = None
+
+
+class _Record(Struct):
+    job_number: int
+    owner: str
+    start_time: int
+    end_time: int
+    slots: int
+    task_number: int = 0
+    failed: int = 0
+    exit_status: int = 0
+    qname: str = ""
+    hostname: str = ""
+    group: str = ""
+    job_name: str = ""
+    account: str | None = None
+    project: str | None = None
+    category: str | None = None
+    pe_taskid: str | None = None
+    usage: _Usages = field(default_factory=_Usages)
+
+
+_decode = msgspec.json.Decoder(_Record).decode
+
+
+class GridEngineReader(Reader):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self._threads = config.jobs.threads_per_core
+        per_job = {name.lower() for name in config.history.per_job}
+        self._request = lru_cache(4096)(partial(_request, config.jobs.gpu_resource, per_job))
+
+    def read(self, line: str) -> None:
+        if (line := line.strip())[:1] == "{":
+            return self._json(line)
+        if len(line) < 2 or line[0] == "#":
+            return None
+        parts = line.split(":")
+        if len(parts) != 45:
+            parts = _mended(parts)
+        try:
+            number, task, slots = int(parts[5]), int(parts[35]), int(parts[34])
+            start, end, cpu, peak = (
+                int(parts[9]),
+                int(parts[10]),
+                float(parts[36]),
+                float(parts[42]),
+            )
+        except ValueError:
+            raise _culprit(parts) from None
+        return self._add(
+            number, task, start, end, slots, cpu, peak,
+            parts[3], parts[31], parts[6], parts[0], parts[4], parts[2], parts[1], parts[39],
+            parts[41], parts[11] != "0" or parts[12] != "0",
+        )  # fmt: skip
+
+    def _json(self, line: str) -> None:
+        try:
+            it = _decode(line)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError(f"this is no accounting record: {error}") from None
+        usage = it.usage.eusage or it.usage
+        self._add(
+            it.job_number, it.task_number, it.start_time, it.end_time, it.slots, usage.cpu,
+            usage.maxvmem or usage.maxrss, it.owner, it.project or "NONE", it.account or "",
+            it.qname, it.job_name, it.group, it.hostname, it.category or "", it.pe_taskid or "NONE",
+            bool(it.failed or it.exit_status),
+        )  # fmt: skip
+
+    def _add(
+        self, number: int, task: int, start: int, end: int, slots: int, cpu: float, peak: float,
+        owner: str, project: str, account: str, queue: str, name: str, group: str, host: str,
+        category: str, subtask: str, failed: bool,
+    ) -> None:  # fmt: skip
+        if not start or not end:  # an attempt that failed before the job's start
+            self.unfinished += 1
+            return
+        if start > LATEST:
+            unit = 1000 if start < 1000 * LATEST else 1_000_000
+            start, end = start // unit, end // unit
+        if not EARLIEST < start <= end < LATEST:
+            raise ValueError("start_time and end_time are not the epoch times of a run")
+        if not (0 < slots < 10**8 and 0 <= cpu < 1e15 and 0 <= peak < 1e20 and owner):
+            raise ValueError("its owner, slots, cpu or maxvmem is impossible")
+        job_id = f"{number}.{task}" if task > 0 else str(number)
+        if subtask != "NONE" and subtask.upper() not in ("NONE", ""):
+            self.subtasks.append(Subtask(job_id, start, subtask, cpu, peak))
+            return
+        gpus, mem, limit = self._request(category, slots)
+        seconds = end - start
+        self.jobs.append(
+            EndedJob(
+                job_id, start, end, owner, account if project == "NONE" else project, queue,
+                seconds, slots, slots / self._threads, mem, gpus,
+                cpu, seconds if cpu else 0, peak, seconds if peak else 0,
+                time_limit=limit, name=name, group=group, hosts=host, failed=int(failed),
+            )
+        )  # fmt: skip
+
+
+def _mended(parts: list[str]) -> list[str]:
+    """The category may hold colons, as in `-binding linear:2`. The decimal `iow` follows it."""
+    if len(parts) < FIELDS:
+        raise ValueError(f"it has {len(parts)} fields, and a record has at least {FIELDS}")
+    for iow in range(40, len(parts) - 2):
+        if _DECIMAL.fullmatch(parts[iow]):
+            return [*parts[:39], ":".join(parts[39:iow]), *parts[iow:]]
+    return parts
+
+
+def _culprit(parts: list[str]) -> ValueError:
+    for position, name in _NUMBERS.items():
+        try:
+            (float if name in ("cpu", "maxvmem") else int)(parts[position])
+        except ValueError:
+            return misread(f"field {position + 1}, {name},", parts[position], "a number")
+    raise AssertionError
+
+
+def _request(gpu: str, per_job: set[str], category: str, slots: int) -> tuple[int, float, float]:
+    """GPUs, bytes and the time limit, from `-l gpu=1,h_rt=600 -pe smp 2`."""
+    asked: dict[str, str] = {}
+    for wishes in re.findall(r"(?:^| )-l (\S+)", category.partition("-soft")[0]):
+        asked |= {
+            name.lower(): value for name, _, value in (w.partition("=") for w in wishes.split(","))
+        }
+
+    def held(name: str) -> float:
+        return _amount(asked.get(name, "")) * (1 if name in per_job else slots)
+
+    gpus, mem = min(round(held(gpu.lower())), 1024 * slots), max(map(held, _MEMORY))
+    limit = 0.0
+    for part in (asked.get("h_rt") or asked.get("s_rt", "")).split(":")[:3]:
+        limit = 60 * limit + _amount(part)
+    return gpus, mem, limit
+
+
+def _amount(text: str) -> float:
+    """Capital letters are powers of 1024, and small ones of 1000. INFINITY gives 0."""
+    if not (found := _SIZE.fullmatch(text)):
+        return 0
+    power: int = (1024 if found[2].isupper() else 1000) ** " kmgt".index(found[2].lower() or " ")
+    return float(found[1]) * power

@@ -1,0 +1,24 @@
+"""The Grid Engine commands that a mail offers."""
+
+import shlex
+from collections.abc import Sequence
+
+from alerter.core.job import Job
+from alerter.core.review.sizing import Request
+from alerter.core.text import counted
+from alerter.schedulers.commands import Commands, snooze_claim
+
+
+class GridEngineCommands(Commands):
+    launcher = "mpirun"
+
+    def stop(self, jobs: Sequence[Job]) -> str:
+        return f"qdel {shlex.quote(self.name(jobs))}"
+
+    def snooze(self, jobs: Sequence[Job], seconds: float) -> str:
+        return f"qalter -ac {snooze_claim(seconds)} {shlex.quote(jobs[0].array or jobs[0].id)}"
+
+    def request(self, job: Job, request: Request) -> str:
+        # These are words and not options, as each site names its own resources.
+        counts = {"host": request.nodes, "slot": request.cpus, "GPU": request.gpus}
+        return ", ".join(counted(count, thing) for thing, count in counts.items() if count)

@@ -1,0 +1,1 @@
+"""All that knows Slurm: its listings, its accounting, and the commands that mails offer."""

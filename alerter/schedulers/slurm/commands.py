@@ -1,0 +1,44 @@
+"""The Slurm commands and options that a mail offers."""
+
+import shlex
+from collections.abc import Sequence
+from itertools import groupby
+
+from alerter.core.job import Job
+from alerter.core.review.sizing import Request
+from alerter.schedulers.commands import Commands, snooze_claim
+
+
+class SlurmCommands(Commands):
+    launcher = "srun"
+
+    def name(self, jobs: Sequence[Job]) -> str:
+        """One job, or exactly these tasks of one array: `70_[2-4,9]`, never the whole of it."""
+        if len(jobs) == 1:
+            return jobs[0].label
+        tasks = sorted(int(job.label.rpartition("_")[2]) for job in jobs)
+        runs = (
+            [task for _, task in run] for _, run in groupby(enumerate(tasks), lambda p: p[1] - p[0])
+        )
+        ranges = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+        return f"{jobs[0].array}_[{','.join(ranges)}]"
+
+    def stop(self, jobs: Sequence[Job]) -> str:
+        return f"scancel {shlex.quote(self.name(jobs))}"
+
+    def snooze(self, jobs: Sequence[Job], seconds: float) -> str:
+        if jobs[0].comment_hidden:
+            return ""
+        return (
+            f'scontrol update job={shlex.quote(self.name(jobs))} comment="{snooze_claim(seconds)}"'
+        )
+
+    def request(self, job: Job, request: Request) -> str:
+        words = [f"--nodes={request.nodes}"] if request.nodes else []
+        words += [f"--gpus={request.gpus}"] if request.gpus else []
+        if request.cpus and job.tasks <= 1:
+            words.append(f"--cpus-per-task={request.cpus}")
+        elif request.cpus and request.cpus <= job.cpus / job.cores:
+            words.append("--ntasks=1")
+        words += [f"--mem={request.mem_gb}G"] if request.mem_gb else []
+        return " ".join(words)

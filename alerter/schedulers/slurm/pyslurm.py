@@ -1,0 +1,17 @@
+"""Slurm through pyslurm. It holds the GIL and can end its process, so it gets one of its own."""
+
+import sys
+
+from alerter.core.errors import Failure
+from alerter.core.job import Job
+from alerter.process import output
+from alerter.schedulers.slurm.squeue import SqueueSource
+
+
+class PyslurmSource(SqueueSource):
+    def _read(self) -> list[Job]:
+        command = [sys.executable, "-P", "-m", "alerter.schedulers.slurm.pyslurm_child"]
+        try:
+            return self._reader.read(output(command, self.section.timeout, "pyslurm"))
+        except Failure as failure:
+            raise Failure(f"Slurm: {failure}") from None

@@ -1,0 +1,112 @@
+"""Slurm through its own commands. JSON only: a job's name can forge any of their text forms."""
+
+import re
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from alerter.config.jobs import JobsSection
+from alerter.core.errors import Failure
+from alerter.core.job import Gpu, Job
+from alerter.core.units import HOUR
+from alerter.process import output
+from alerter.schedulers.slurm import gres, sacct_json
+from alerter.schedulers.slurm.listing import Reader
+
+_NO_JSON = re.compile(r"serializer|data_parser|openapi|option.{0,4}json|mime", re.IGNORECASE)
+_ACCOUNTING_TIMEOUT = 600
+
+
+class Hardware(Struct):
+    name: str
+    cpus: int = 0
+    gres: str | None = None
+
+
+def sacct_period(since: float, until: float) -> list[str]:
+    """For a sacct that runs with TZ=UTC."""
+    start, end = (f"{datetime.fromtimestamp(t, UTC):%Y-%m-%dT%H:%M:%S}" for t in (since, until))
+    return ["-S", start, "-E", end]
+
+
+class SqueueSource:
+    def __init__(self, section: JobsSection) -> None:
+        self.section = section
+        self._reader = Reader(section)
+        self._hardware: dict[str, tuple[int, tuple[Gpu, ...]]] = {}
+        self._asked = 0.0
+        self._completed: dict[Job, Job] = {}
+
+    def listing(self, now: float) -> list[Job]:
+        jobs = self._read()
+        if all(node.host_cpus for job in jobs for node in job.nodes):
+            return jobs
+        self._ask_hardware(now)
+        self._completed = {job: self._completed.get(job) or self._complete(job) for job in jobs}
+        return list(self._completed.values())
+
+    def _read(self) -> list[Job]:
+        # Releases before 24.05 ignore the filter, so the reader filters again.
+        command = ["squeue", "--json", "--all", "--states=RUNNING,SUSPENDED,STOPPED"]
+        try:
+            return self._reader.read(output(command, self.section.timeout))
+        except Failure as failure:
+            if _NO_JSON.search(str(failure)):
+                raise Failure(
+                    f"this Slurm was built without JSON output, or is older than 21.08 ({failure})."
+                    ' Under "jobs", set "source" to pyslurm, slurmrestd or file'
+                ) from None
+            raise Failure(f"Slurm: {failure}") from None
+
+    def past(self, since: float, until: float, only: str = "") -> list[Job]:
+        command = ["sacct", "--json", "--allusers", "--duplicates", *sacct_period(since, until)]
+        command += [f"--jobs={only}"] if only else []
+        jobs = sacct_json.read(
+            output(command, _ACCOUNTING_TIMEOUT, env={"TZ": "UTC"}), self.section
+        )
+        self._ask_hardware(until)
+        return [self._complete(job) for job in jobs]
+
+    def cancel(self, job: Job) -> None:
+        # The label, never the raw id: one task's raw id is the whole array's.
+        command = ["scancel", f"--user={job.user}", "--state=RUNNING", job.label]
+        list(output(command, self.section.timeout))
+
+    def _ask_hardware(self, now: float) -> None:
+        """Node sizes, which older listings and accounting lack."""
+        if abs(now - self._asked) < HOUR:
+            return
+        self._asked = now
+        try:
+            nodes = self._nodes()
+        except Failure:
+            return  # such nodes' node-wide data then stays unknown, and the verdict says why
+        for node in nodes:
+            gpus = tuple(gpu for gpu in gres.gpus_of(node.gres or "") if gpu.kind != "share")
+            self._hardware[node.name] = node.cpus, gpus
+        self._completed = {}
+
+    def _nodes(self) -> list[Hardware]:
+        """No user's text is in this, so its text form is safe to read."""
+        text = b"".join(output(["sinfo", "--all", "-h", "-N", "-o", "%N %c %G"], 5))
+        lines = text.decode(errors="replace").splitlines()
+        matches = (re.fullmatch(r"(\S+) ([0-9]+) (\S+)", line.strip()) for line in lines)
+        return [Hardware(found[1], int(found[2]), found[3]) for found in matches if found]
+
+    def _complete(self, job: Job) -> Job:
+        hardware = [self._hardware.get(node.name, (0, ())) for node in job.nodes]
+        unplaced = any(gpu.index is None for node in job.nodes for gpu in node.gpus)
+        # A job that holds every GPU of its nodes needs no indices.
+        everything = unplaced and job.gpus == sum(len(gpus) for _, gpus in hardware) > 0
+        nodes = (
+            replace(
+                node,
+                host_cpus=node.host_cpus or cpus,
+                gpus=tuple(replace(gpu, index=index) for index, gpu in enumerate(installed))
+                if everything
+                else node.gpus,
+            )
+            for node, (cpus, installed) in zip(job.nodes, hardware, strict=True)
+        )
+        return replace(job, nodes=tuple(nodes))

@@ -1,0 +1,181 @@
+"""Carries out a plan: stores it, cancels, and sends, recording each outcome as it comes."""
+
+import logging
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from alerter.config.site import Config
+from alerter.core.errors import Failure
+from alerter.core.job import Job
+from alerter.core.memory.tables import Cancel, Changes, Mail, Memory
+from alerter.core.notices import cancel, outbox
+from alerter.core.notices.decide import Plan
+from alerter.core.notices.outbox import Receipt
+from alerter.mail.compose import Composer
+from alerter.mail.courier import Courier
+from alerter.schedulers.source import JobSource
+from alerter.state import notes
+from alerter.state.state import Snooze, State
+
+log = logging.getLogger(__name__)
+_DEFERRALS_IN_A_ROW = 5  # more than that is the relay asking us to slow down
+_LOOKS_AFTER_CANCEL = (0.2, 1, 3)  # seconds before each
+
+
+def unforeseen(error: Exception) -> str:
+    """One line for a bug report. The error's own words could hold a secret."""
+    frames = traceback.extract_tb(error.__traceback__)[-6:]
+    where = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return f"a bug in alerter: {type(error).__name__} at {where}"
+
+
+class Dispatch:
+    def __init__(
+        self,
+        config: Config,
+        state: State,
+        memory: Memory,
+        source: JobSource,
+        clock: Callable[[], float],
+    ) -> None:
+        self.config, self.policy, self.state, self.memory = config, config.policy, state, memory
+        self.source, self.clock, self.composer = source, clock, Composer(config)
+        if config.templates:
+            self.composer.templates.compile_all()  # now, before anybody can edit them
+        self.in_flight = False  # a mail is with the relay, or a cancel with the scheduler
+        self._undelivered = state.note(notes.MAIL_PROBLEM)
+
+    def carry_out(
+        self, plan: Plan, snoozes: list[Snooze], hurry: Callable[[], bool]
+    ) -> dict[str, str]:
+        """Returns what failed. `snoozes` are those that the plan knew of."""
+        unasked = dict.fromkeys(order.notice.job.key for order in plan.cancel)  # `_ask` stores them
+        self._commit(replace(plan.changes, cancels=plan.changes.cancels | unasked))
+        failures: dict[str, str] = {}
+        words = self._cancel(plan.cancel, snoozes, failures)
+        return failures | self._deliver(plan.send + words, hurry)
+
+    def _commit(self, changes: Changes) -> None:
+        self.memory.apply(changes)
+        self.state.remember(changes)
+        for event in changes.events:
+            if event.what not in ("mailed", "refused", "recovered"):
+                about = " ".join(filter(None, (event.rule, event.detail)))
+                log.info("job %s: %s (%s)", event.job.partition("@")[0], event.what, about)
+        self.state.commit()
+
+    def _cancel(
+        self, orders: list[Cancel], snoozes: list[Snooze], failures: dict[str, str]
+    ) -> list[Mail]:
+        """Returns the mails that tell of it."""
+        changes = Changes()
+        errors: dict[str, str] = {}
+        asked = [order for order in orders if self._ask(order, snoozes, errors)]
+        gone: list[Cancel] = []
+        for pause in _LOOKS_AFTER_CANCEL:
+            if len(gone) < len(asked):
+                time.sleep(pause)
+                try:
+                    running = self._running()
+                except Failure:
+                    break  # a later cycle finds out
+                gone = [order for order in asked if order.notice.job.key not in running]
+        for order in orders:
+            # A scheduler can give up on its answer and end the job all the same.
+            if (why := errors.get(order.notice.job.key)) and order not in gone:
+                failures["cancel"] = f"job {order.notice.job.label} could not be cancelled: {why}"
+                cancel.fail(order, why, self.policy, changes, self.clock())
+        cancel.confirm(gone, self.policy, changes, self.clock())
+        self._commit(changes)
+        return [mail for mail in changes.outbox.values() if mail]
+
+    def _ask(self, order: Cancel, snoozes: list[Snooze], errors: dict[str, str]) -> bool:
+        job = order.notice.job
+        try:
+            objection = cancel.objection(job, self._running().get(job.key))
+        except Failure as failure:
+            errors[job.key] = str(failure)
+            return False
+        if self.state.snoozes(self.clock()) != snoozes:
+            objection = "an admin has just changed the snoozes"
+        if objection:
+            log.info("job %s is not cancelled: %s", job.label, objection)
+            return False
+        with self._flight():
+            self._store(order)
+            try:
+                self.source.cancel(job)
+            except Failure as failure:
+                errors[job.key] = str(failure)
+        return True
+
+    def _store(self, order: Cancel) -> None:
+        """At the last moment: once it is stored, the job's end is told as our doing."""
+        try:
+            self._commit(Changes(cancels={order.notice.job.key: order}))
+        except Failure:
+            withdrawn = Changes(cancels={order.notice.job.key: None})
+            self.memory.apply(withdrawn)
+            self.state.remember(withdrawn)
+            raise
+
+    @contextmanager
+    def _flight(self) -> Iterator[None]:
+        self.in_flight = True
+        try:
+            yield
+        finally:
+            self.in_flight = False
+
+    def _running(self) -> dict[str, Job]:
+        return {job.key: job for job in self.source.listing(self.clock()) if job.end is None}
+
+    def _deliver(self, mails: list[Mail], hurry: Callable[[], bool]) -> dict[str, str]:
+        problem = ""
+        if mails:
+            courier = Courier(self.config, self.composer)
+            try:
+                problem = self._send(courier, mails, hurry)
+            finally:
+                courier.outlet.close()
+        # The last cause stands while a mail waits out its back-off, also in the next process.
+        failed = any(mail.tries for mail in self.memory.outbox.values())
+        if (problem := (problem or self._undelivered) * failed) != self._undelivered:
+            self._undelivered = problem
+            self.state.set_note(notes.MAIL_PROBLEM, problem)
+        return {"mail": f"mail is waiting: {problem}"} if problem else {}
+
+    def _send(self, courier: Courier, mails: list[Mail], hurry: Callable[[], bool]) -> str:
+        ordered = sorted(mails, key=lambda mail: (mail.tries, mail.created))
+        queue = deque(mail.id for mail in ordered)
+        problem, deferrals = "", 0
+        while queue and not courier.failure and deferrals < _DEFERRALS_IN_A_ROW and not hurry():
+            with self._flight():
+                receipt, sequels = self._try(courier, self.memory.outbox[queue.popleft()])
+            queue += [key for key in sequels if key not in queue]
+            deferrals = deferrals + 1 if receipt.deferred and not receipt.accepted else 0
+            problem = next(iter(receipt.deferred.values()), problem)
+        return problem
+
+    def _try(self, courier: Courier, mail: Mail) -> tuple[Receipt, list[str]]:
+        """Returns also the ids of the mails that its outcome calls for."""
+        # Stored before it is sent, which also shows that its outcome can be stored.
+        mail = outbox.attempt(mail, self.clock())
+        self._commit(Changes(outbox={mail.id: mail}))
+        try:
+            receipt = courier.deliver(mail, self.clock())
+        except Exception as error:  # one mail must not hold up the others
+            receipt = Receipt(deferred={mail.id: unforeseen(error)})
+        if receipt.accepted:
+            jobs = " ".join(dict.fromkeys(notice.job.label for notice in mail.notices))
+            log.info("mailed %s: %s %s", ", ".join(receipt.accepted), mail.kind, jobs[:200])
+        for who, why in receipt.refused.items():
+            log.warning("no mail for %s: %s", who, why)
+        changes = outbox.settle(mail, receipt, self.policy, self.memory, self.clock())
+        self._commit(changes)
+        return receipt, [key for key in changes.outbox if key != mail.id]

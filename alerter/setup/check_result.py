@@ -1,0 +1,32 @@
+"""What one check found."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from alerter.core.text import plain
+
+Level = Literal["ok", "warn", "FAIL"]
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    level: Level
+    topic: str
+    text: str
+    fix: str = ""
+
+
+def ok(topic: str, text: str) -> CheckResult:
+    return CheckResult("ok", topic, text)
+
+
+def fault(topic: str, text: str, fix: str, *, grave: bool = True) -> CheckResult:
+    """A grave one keeps alerter from working, or could make it accuse a busy job."""
+    return CheckResult("FAIL" if grave else "warn", topic, text, fix)
+
+
+def some(names: Iterable[str], most: int = 4) -> str:
+    ordered = sorted(set(names))
+    rest = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
+    return ", ".join(plain(name, 80) for name in ordered[:most]) + rest

@@ -1,0 +1,185 @@
+"""One cluster's part of the state database."""
+
+import math
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec import json
+from msgspec.structs import astuple, replace
+
+from alerter.core.job import Job
+from alerter.core.memory.tables import TABLES, Changes, Event, Memory
+from alerter.core.selector import Selector
+from alerter.state.database import connect, explained
+from alerter.state.notes import Note, T
+from alerter.state.schema import migrate
+
+Versions = list[tuple[float, Job]]  # a job's records, each with the time from which it held
+_PIECE = 200_000  # rows, which take under a second to read
+
+
+@dataclass(frozen=True)
+class Snooze:
+    key: str  # job, user or account
+    value: str
+    until: float
+    reason: str
+    by: str
+    at: float
+
+    def selector(self) -> Selector:
+        return Selector({self.key: [self.value]}, until=self.until, reason=self.reason)
+
+
+def _text(value: object) -> str:
+    return json.encode(value).decode()
+
+
+def _either(*conditions: str) -> str:
+    """For an OR, SQLite would read all of the cluster's runs and use neither index."""
+    halves = (f"SELECT rowid FROM runs WHERE cluster=?1 AND {each}" for each in conditions)
+    return f"rowid IN ({' UNION ALL '.join(halves)})"
+
+
+class State:
+    """Writes are queued, and `commit` stores them in one transaction. What it could not store
+    stays queued, so a full disk loses nothing while the process lives."""
+
+    def __init__(self, path: Path | None, cluster: str, *, write: bool = False) -> None:
+        """With no path it starts empty, and is gone once closed."""
+        self.path, self.cluster = path or Path("(temporary)"), cluster
+        self._database = connect(path, write=write) if path else sqlite3.connect("")
+        if not path:
+            migrate(self._database, 0)
+        self._queue: list[tuple[str, list[Sequence[Any]]]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def select(self, sql: str, *values: object) -> list[Any]:
+        """The statement's first parameter is the cluster."""
+        with explained(self.path):
+            return self._database.execute(sql, (self.cluster, *values)).fetchall()
+
+    def pieces(
+        self, table: str, column: str, low: float, high: float
+    ) -> Iterator[tuple[float, float]]:
+        """Cuts `low <= column < high` into spans of few rows, the latest first. No writer can
+        commit while a read lasts, so a long one is made span by span."""
+        where = f"cluster=? AND {column} >= ? AND {column} < ?"
+        sql = f"SELECT {column} FROM {table} WHERE {where} ORDER BY 1 DESC LIMIT 1 OFFSET {_PIECE}"
+        while low < high:
+            ((bound,),) = self.select(sql, low, high) or [(low,)]
+            yield bound, high
+            high = bound
+
+    def queue(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        if entries := [(self.cluster, *row) for row in rows]:
+            self._queue.append((sql, list(entries)))
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with explained(self.path), self._database:
+            yield self._database
+
+    def commit(self) -> None:
+        with self.transaction() as database:
+            for sql, rows in self._queue:
+                database.executemany(sql, rows)
+        self._queue.clear()
+
+    def memory(self) -> Memory:
+        changes, memory = Changes(), Memory()
+        with explained(self.path):
+            for kind, record in TABLES.items():
+                rows = self.select("SELECT key, value FROM memory WHERE cluster=? AND kind=?", kind)
+                decode = json.Decoder(record).decode
+                getattr(changes, kind).update((key, decode(value)) for key, value in rows)
+        memory.apply(changes)
+        return memory
+
+    def remember(self, changes: Changes) -> None:
+        for kind in TABLES:
+            entries = getattr(changes, kind).items()
+            self.queue(
+                "REPLACE INTO memory VALUES (?, ?, ?, ?)",
+                ((kind, key, _text(value)) for key, value in entries if value is not None),
+            )
+            self.queue(
+                "DELETE FROM memory WHERE cluster=? AND kind=? AND key=?",
+                ((kind, key) for key, value in entries if value is None),
+            )
+        self.queue("INSERT INTO events VALUES (?,?,?,?,?,?,?,?)", map(astuple, changes.events))
+
+    def events(self, job: str) -> list[Event]:
+        columns = ", ".join(Event.__struct_fields__)
+        sql = f"SELECT {columns} FROM events WHERE cluster=? AND job=? ORDER BY at, rowid"
+        return [Event(*row) for row in self.select(sql, job)]
+
+    def add_runs(self, versions: Versions, ends: Iterable[Job]) -> None:
+        self.queue(
+            "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (job.key, seen, job.id, job.label, job.start, job.end, _text(job))
+                for seen, job in versions
+            ),
+        )
+        self.queue(
+            "UPDATE runs SET end=?3 WHERE cluster=?1 AND job=?2", ((j.key, j.end) for j in ends)
+        )
+
+    def runs(self, since: float, until: float) -> dict[str, Versions]:
+        """The jobs that were seen to run at some time in that span."""
+        return self._runs(f"{_either('end IS NULL', 'end > ?2')} AND start <= ?3", since, until)
+
+    def runs_on(self, hosts: list[str], since: float, until: float) -> dict[str, Versions]:
+        """Those of them that held any of these nodes."""
+        held = """start <= ?2 AND EXISTS (SELECT 1 FROM json_each(record, '$.nodes')
+            WHERE json_extract(value, '$.name') IN (SELECT value FROM json_each(?3)))"""
+        values = until, _text(hosts)
+        # The running ones first, so that one which ends meanwhile is not missed.
+        found = self._runs(f"{_either('end IS NULL')} AND {held}", *values)
+        for span in self.pieces("runs", "end", math.nextafter(since, math.inf), math.inf):
+            found |= self._runs(f"{_either('end >= ?4 AND end < ?5')} AND {held}", *values, *span)
+        return found
+
+    def runs_named(self, name: str) -> dict[str, Versions]:
+        return self._runs(_either("id=?2", "label=?2"), name)
+
+    def _runs(self, where: str, *values: object) -> dict[str, Versions]:
+        found: dict[str, Versions] = defaultdict(list)
+        decode = json.Decoder(Job).decode
+        sql = f"SELECT job, seen, end, record FROM runs WHERE {where}"
+        with explained(self.path):
+            for key, seen, end, record in sorted(self.select(sql, *values), key=lambda r: r[1]):
+                found[key].append((seen, replace(decode(record), end=end)))
+        return dict(found)
+
+    def snoozes(self, now: float) -> list[Snooze]:
+        sql = "SELECT key, value, until, reason, by, at FROM snoozes WHERE cluster=? AND until > ?"
+        return [Snooze(*row) for row in self.select(f"{sql} ORDER BY until", now)]
+
+    def snooze(self, snooze: Snooze) -> None:
+        self.queue("REPLACE INTO snoozes VALUES (?, ?, ?, ?, ?, ?, ?)", [[*vars(snooze).values()]])
+
+    def note(self, note: Note[T]) -> T:
+        """The stored value, or the note's default."""
+        rows = self.select("SELECT value FROM notes WHERE cluster=? AND key=?", note.key)
+        with explained(self.path):
+            return json.decode(rows[0][0], type=note.type) if rows else note.default
+
+    def set_note(self, note: Note[T], value: T) -> None:
+        """Queues a new value."""
+        self.queue("REPLACE INTO notes VALUES (?, ?, ?)", [(note.key, _text(value))])
+
+    def forget(self, before: float) -> None:
+        """What happened to a job is kept for as long as the history is."""
+        self.queue("DELETE FROM runs WHERE cluster=? AND end < ?", [(before,)])

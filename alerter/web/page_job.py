@@ -1,0 +1,111 @@
+"""The one job that a page is about, and a look at its data alone. It never asks the scheduler."""
+
+import math
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+from werkzeug.exceptions import NotFound
+
+from alerter.config.site import Config
+from alerter.core.ended_job import EndedJob
+from alerter.core.job import Gpu, Job, Node
+from alerter.metrics.stores.polled import PolledStore
+from alerter.observation.observer import Observer
+from alerter.state import history
+from alerter.state.state import State
+from alerter.web.access import Viewer
+from alerter.web.published import PublishedCycle
+
+MOST_SAMPLES = 1_000_000  # of one metric, for one page
+_SEARCHED = 10  # pieces of the history, all of which are read for an id that never ran
+
+
+@dataclass
+class PageJob:
+    cycle: PublishedCycle
+    state: State
+    job: Job
+    position: int | None  # among the running jobs
+    ended_job: EndedJob | None = None  # where only the history knows the job
+    _searched_from: float = math.inf
+    _found: list[Job] = field(default_factory=list)
+
+    @property
+    def end(self) -> float:
+        return self.cycle.at if self.position is not None else self.job.end or self.cycle.at
+
+    @property
+    def affordable(self) -> float:
+        """The longest span of this job's data that a page may fetch."""
+        interval = min((it.interval for it in self.cycle.config.metrics), default=60)
+        return MOST_SAMPLES // max(len(self.job.nodes), self.job.gpus, 1) * interval
+
+    @property
+    def sources(self) -> Config:
+        """The history tells neither a job's GPUs nor its neighbours, so for a job that is only
+        there, no series is its own but one that names it."""
+        config = self.cycle.config.without_rules()
+        if not self.ended_job:
+            return config
+        metrics = []
+        for source in config.metrics if self.ended_job.hosts else ():
+            series = {name: [it for it in own if it.job_tag] for name, own in source.series.items()}
+            if series := {name: own for name, own in series.items() if own}:
+                metrics.append(source.model_copy(update={"series": series}))
+        return config.model_copy(update={"metrics": metrics})
+
+    def neighbours(self, since: float) -> list[Job]:
+        """Those since then, which are needed to tell whose the data is. Finding them reads every
+        run of the time, so a page does it once."""
+        if since < self._searched_from and not self.ended_job:
+            hosts = {node.name for node in self.job.nodes}
+            listed = (it for it in self.cycle.ended if any(n.name in hosts for n in it.nodes))
+            runs = self.state.runs_on(list(hosts), since, self.end)
+            found = {it.key: it for it in listed} | {key: it[-1][1] for key, it in runs.items()}
+            self._found = [job for key, job in found.items() if key != self.job.key]
+            self._searched_from = since
+        return [job for job in self._found if (job.end or math.inf) > since]
+
+    def observe(self, config: Config, others: list[Job], at: float, shown: float = 0) -> Observer:
+        observer = Observer(config, only=self.job, shown=shown)
+        for cache in observer.caches:
+            if isinstance(cache.store, PolledStore):
+                cache.store.asks = False  # its only answer is that of the whole cluster
+        observer.add([*others, self.job])
+        observer.measure(at)
+        return observer
+
+
+def find(cycle: PublishedCycle, state: State, viewer: Viewer, name: str) -> PageJob:
+    """Another's job is answered like one that never ran."""
+    position = cycle.positions.get(name)
+    if position is not None and viewer.may_see(cycle.jobs[position]):
+        return PageJob(cycle, state, cycle.jobs[position], position)
+    seen = [versions[-1][1] for versions in state.runs_named(name).values()]
+    seen += [job for job in cycle.ended if name in (job.id, job.label)]
+    if jobs := [job for job in seen if viewer.may_see(job) and job.end is not None]:
+        return PageJob(cycle, state, max(jobs, key=lambda job: job.start), None)
+    ended_job = history.named(state, name, cycle.at, _SEARCHED)
+    if ended_job and viewer.may_see(job := _evenly(ended_job)):
+        return PageJob(cycle, state, job, None, ended_job)
+    yours = "" if viewer.admin else " of yours"
+    raise NotFound(f'No job "{name[:40]}"{yours} has been seen to run.')
+
+
+def _evenly(ended_job: EndedJob) -> Job:
+    """The history has a job's totals, of which each node is given an even part."""
+    job = ended_job.job()
+    count, gpu = len(job.nodes), Gpu(None, ended_job.gpu_model)
+    nodes = (
+        Node(
+            node.name,
+            len(range(place, ended_job.cpus, count)),
+            ended_job.cores / count,
+            ended_job.mem / count,
+            (gpu,) * len(range(place, ended_job.gpus, count)),
+            guessed=count > 1,
+        )
+        for place, node in enumerate(job.nodes)
+    )
+    paused = round(ended_job.end - ended_job.start - ended_job.seconds)
+    return replace(job, nodes=tuple(nodes), time_limit=ended_job.time_limit or None, paused=paused)

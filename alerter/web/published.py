@@ -1,0 +1,91 @@
+"""A cycle's result, copied for the pages' threads: the next cycle changes the roster and the
+cache in place. It is taken after every cycle, so it holds arrays and references, and no words."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from alerter.config.site import Config
+from alerter.core.job import Job
+from alerter.core.memory.tables import Changes, Memory
+from alerter.core.metric import METRICS, Per
+from alerter.core.notices.decide import Plan
+from alerter.core.review.evidence import run_peak
+from alerter.core.review.use import GAUGES, by_job, latest
+from alerter.core.roster import Floats, Ints
+from alerter.core.rules.compare import fact_values
+from alerter.core.rules.counts import overall
+from alerter.core.verdict import LOW
+from alerter.service.cycle import Cycle
+
+
+@dataclass(frozen=True, eq=False)
+class PublishedCycle:
+    config: Config
+    at: float
+    plan: Plan  # of its judgements, only the verdicts may be read
+    memory: Memory
+    failures: dict[str, str]
+    node_wide: bool  # some CPU or memory data says nothing of jobs that share a node
+    ended: list[Job]  # of the last listing
+    # The running jobs. What follows is in their order.
+    jobs: list[Job]
+    slots: Ints
+    rows: dict[Per, list[list[int]]]
+    verdicts: Ints  # under the live rules: one that is on trial accuses nobody
+    facts: dict[str, Floats]  # elapsed, cores, mem and gpus
+    use: dict[str, Floats]  # by gauge
+    use_by_row: dict[str, Floats]
+    run_peaks: dict[str, tuple[float | None, ...]]  # of memory and cores, by the key of a low job
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """By raw id and by label."""
+        labels = {job.label: position for position, job in enumerate(self.jobs)}
+        return labels | {job.id: position for position, job in enumerate(self.jobs)}
+
+    @cached_property
+    def collected(self) -> set[str]:
+        return {name for source in self.config.metrics for name in source.series}
+
+
+def _cores(job: Job) -> float:
+    return job.cores
+
+
+def take(cycle: Cycle) -> PublishedCycle:
+    assert cycle.latest
+    (view, plan, now), memory, caches = cycle.latest, cycle.memory, cycle.observer.caches
+    roster = view.roster
+    # As `alerter jobs` has it: also those from a scheduler whose clock is ahead of ours.
+    slots = (np.isfinite(roster.start) & (now < roster.end)).nonzero()[0]
+    listed = slots.tolist()
+    by_row = {name: latest(view, name) for name in GAUGES}
+    facts = {name: fact_values(name, roster, now) for name in ("elapsed", "mem", "gpus")}
+    live = {name: it for name, it in plan.judgements.items() if not it.rule.shadow}
+    verdicts = overall(live, roster)
+    return PublishedCycle(
+        config=cycle.config,
+        at=now,
+        plan=replace(plan, changes=Changes(), send=[], cancel=[]),  # all that has been carried out
+        memory=Memory(dict(memory.tracks), dict(memory.outbox), snoozed=dict(memory.snoozed)),
+        failures=view.failures,
+        node_wide=any(
+            series_query.layout.per == "node" and series_query.layout.job is None
+            for c in caches
+            for series_query in c.series_queries
+        ),
+        ended=cycle.ended,
+        jobs=[roster[slot] for slot in listed],
+        slots=slots,
+        rows={per: [roster.rows_of(slot, per) for slot in listed] for per in roster.rows},
+        verdicts=verdicts[slots],
+        facts={name: it[slots] for name, it in (facts | {"cores": roster.column(_cores)}).items()},
+        use={name: by_job(roster, METRICS[name], it)[slots] for name, it in by_row.items()},
+        use_by_row=by_row,
+        run_peaks={
+            roster[slot].key: tuple(run_peak(view, it, slot) for it in ("mem.used", "cpu.cores"))
+            for slot in (verdicts == LOW).nonzero()[0].tolist()
+        },
+    )

@@ -1,0 +1,93 @@
+"""Real Slurm with slurmdbd."""
+
+from datetime import datetime
+
+import pytest
+
+from alerter.schedulers.slurm.sacct_poll import poll
+from alerter.schedulers.threads import Threads
+from alerter.state.state import State
+from tests.support.accounting import total
+from tests.support.gridengine import gridengine_lab
+from tests.support.servers import wait_for
+from tests.support.slurm import IDLE, slurm_lab
+
+WORK = "perl -e '1 while (times)[0] < 0.5'; sleep 2"
+
+
+@pytest.fixture(scope="module")
+def slurm_cluster():
+    with slurm_lab(accounting=True) as cluster:
+        yield cluster
+
+
+def accounted(lab, columns, *more):
+    lines = lab.run("sacct", "-aDnP", "-o", columns, *more).splitlines()
+    return [line.split("|") for line in lines]
+
+
+def test_jobs_that_ran_while_the_daemon_was_stopped_count_once_and_as_in_sacct(lab, site, tmp_path):
+    site.configure(jobs={"source": "slurm"})
+    watched = lab.submit("labalice", IDLE, "-c", "2")
+    assert site.run("run", "--once").status == 0
+
+    sbatch = "sbatch", "-D", lab.env["LAB_JOBS"]
+    lab.run(*sbatch, "-c", "4", "-J", "a|b\n9|9|x", "--wrap", WORK, user="labalice")
+    lab.run(*sbatch, "--array=1-3", "--gres=gpu:1", "--wrap", "sleep 2", user="labbob")
+    lab.run(*sbatch, "-N2", "-n3", "--wrap", "srun sleep 2; false", user="labbob")
+    held = lab.run(*sbatch, "--parsable", "--hold", "--wrap", "true", user="labbob")
+    wait_for(lambda: set(lab.run("squeue", "-h", "-o", "%i").split()) == {watched, held})
+    lab.clear()
+    wait_for(lambda: not {"RUNNING", "PENDING"} & {row[0] for row in accounted(lab, "State")})
+    for _ in range(2):
+        assert site.run("run", "--once").status == 0
+
+    rows = accounted(lab, "User,CPUTimeRaw,ElapsedRaw,AllocTRES,TotalCPU", "-X")
+    users = {each["user"]: each for each in site.run("report", "--json").json["users"]}
+    for user, jobs in ("labalice", 2), ("labbob", 4):
+        seconds = sum(int(row[1]) for row in rows if row[0] == user)
+        assert users[user]["jobs"] == jobs
+        assert users[user]["cpu_hours"] == pytest.approx(seconds / 3600, rel=0.01)
+    gpu_seconds = sum(int(row[2]) for row in rows if "gres/gpu=1" in row[3])
+    assert users["labbob"]["gpu_hours"] == pytest.approx(gpu_seconds / 3600, rel=0.01)
+    assert users["labbob"]["idle_gpu_hours"] is None
+    assert 0.45 < users["labalice"]["used_cpu_hours"] * 3600 < 1.5
+
+    before = total(site)
+    columns = "JobID,JobIDRaw,User,State,Start,End,ElapsedRaw,AllocTRES,TotalCPU"
+    (tmp_path / "old").write_text(lab.run("env", "TZ=UTC", "sacct", "-aDP", "-o", columns))
+    assert "6 ended jobs, 0 of them new" in site.run("import", tmp_path / "old").out
+    assert total(site) == before
+
+
+def test_a_step_that_ended_before_the_time_asked_for_still_counts(lab, site, monkeypatch):
+    job = lab.submit("labbob", "srun perl -e '1 while (times)[0] < 0.5'; sleep 4")
+    wait_for(lambda: {row[0] for row in accounted(lab, "State", "-j", job)} == {"COMPLETED"})
+    ((end,),) = accounted(lab, "End", "-X", "-j", job)
+    end = datetime.fromisoformat(end).timestamp()
+    monkeypatch.setattr("alerter.schedulers.slurm.sacct_poll._AT_FIRST", 2)
+    monkeypatch.setattr("alerter.schedulers.slurm.sacct_poll._OVERLAP", 2)
+    with State(site.config.state, "orion", write=True) as state:
+        poll(site.config, state, Threads(site.config.jobs, state), end + 1)
+    assert total(site)["used_cpu_hours"] * 3600 > 0.45
+
+
+def test_a_grid_engine_job_that_we_also_watched_counts_once(site, monkeypatch):
+    with gridengine_lab() as grid:
+        monkeypatch.setenv("PATH", grid.path)
+        (file,) = grid.folder.rglob("common")
+        site.configure(
+            jobs={"source": "gridengine"}, history={"accounting_file": str(file / "accounting")}
+        )
+        grid.submit("labalice", IDLE)
+        site.run("run", "--once")
+        grid.submit("labbob", IDLE, "-t", "1-2")
+        grid.clear()
+
+        def accounted():
+            site.run("run", "--once")
+            users = site.run("report", "--json").json["users"]
+            return {it["user"]: it["jobs"] for it in users if it["used_cpu_hours"] is not None}
+
+        wait_for(lambda: sum(accounted().values()) >= 3)
+        assert accounted() == {"labalice": 1, "labbob": 2}

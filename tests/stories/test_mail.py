@@ -1,0 +1,194 @@
+"""What a mail says, whom it reaches, and how it gets there."""
+
+import pwd
+import ssl
+
+import pytest
+import trustme
+from aiosmtpd.smtp import AuthResult
+
+from alerter.core.units import HOUR
+from alerter.mail.addresses import first_name
+from tests.support.listings import record
+from tests.support.smtp import Relay
+
+GPU = "mean(gpu.util) < 20% over 1h on any gpu"
+CPU = "mean(cpu.util) < 60% over 1h"
+
+
+def mail_about(story, when, **job):
+    story.site.rule(when, advice="See https://hpc.example.edu/gpu")
+    story.start(name="train", time_limit=24 * HOUR, **job)
+    story.run("65m")
+    (mail,) = story.relay.mails
+    return mail
+
+
+def test_the_mail_shows_the_evidence_and_the_fix(story):
+    mail = mail_about(story, GPU, gpu=["99%", "0%", "0%", "0%"], cpu="1.1", mem="18GB", cores=32)
+    assert mail["Subject"] == "[orion] Job 1 (train): 3 of 4 GPUs idle for 1 h"
+    assert mail["From"] == "Research Computing <hpc@example.edu>"
+    for words in (
+        "GPU 0 ████████████ 99% 99%",
+        "GPU 3 ▁▁▁▁▁▁▁▁▁▁▁▁ 0% 0%",
+        "CPU: 1.1 of 32 cores. Memory: peak 18 GB of 64 GB.",
+        "started for a single GPU",
+        "69 more GPU-hours",
+        "Stop it: scancel 1 Next time ask for: --gpus=1 --cpus-per-task=4 --mem=24G",
+        "we will write again tomorrow at 01:00",
+    ):
+        assert words in mail.words
+    assert '<a href="https://hpc.example.edu/gpu"' in mail.body("html")
+    assert "--gpus=1" in mail.body("html")
+
+
+@pytest.mark.parametrize(
+    ("when", "job", "said", "unsaid"),
+    [
+        (GPU, {"gpu": "0%", "cpu": "8"}, "The CPUs are working", "ask for"),
+        (GPU, {"gpu": "0%", "cpu": "0", "mem": "1GB"}, "hangs", "ask for"),
+        (GPU, {"gpu": "0%", "cpu": "0", "interactive": True}, "session was left open", "hangs"),
+        (GPU, {"gpu": "0%"}, "GPU idle for 1 h", "often means"),
+        (GPU, {"gpu": "15%", "cpu": "8"}, "GPU 15% busy", "been idle"),
+        (GPU, {"gpu": ["0%", "90%", "no data"]}, "GPU 2 ············ no data", "--gpus"),
+        (GPU, {"gpu": ["0%", "90%"], "mem": "no data for 20m, 1GB"}, "--gpus=1", "--mem"),
+        (CPU, {"cpu": "1"}, "one thread, whatever it is given", "GPU"),
+        (CPU, {"cpu": "1", "tasks": 8}, "--ntasks=1", "--cpus-per-task"),
+        (CPU, {"cpu": ["8", "0"], "nodes": 2}, "--nodes=1", "one thread"),
+        ("max(mem.util) < 10% over 1h", {"cpu": "8", "mem": "3GB"}, "--mem=4G", "--cpus"),
+        ("cpus_per_gpu > 4", {"gpu": "90%"}, "cpus_per_gpu > 4: is 8", "unused"),
+    ],
+)
+def test_a_cause_and_a_request_only_where_the_data_supports_them(story, when, job, said, unsaid):
+    mail = mail_about(story, when, **job)
+    words = f"{mail['Subject']} {mail.words}"
+    assert said in words
+    assert unsaid not in words
+
+
+@pytest.fixture
+def sends(site, relay):
+    """Sends the mail about one job, and returns the command's result."""
+
+    def send(job=None, via=relay, **settings):
+        site.list(record(1, 1000, **job or {}))
+        site.configure(mail=via.section(**settings))
+        site.rule("cpus >= 8")
+        return site.run("run", "--once")
+
+    return send
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "x\r\nBcc: eve@example.org\r\n\r\nbody",
+        "=?utf-8?q?x=0D=0ABcc:_eve@example.org?=",
+        "<script>alert(1)</script> {{7*7}}",
+        "größe \x1b[2J \u202e \u2028 🚀" * 30,
+    ],
+)
+def test_a_jobs_name_stays_text(sends, relay, name):
+    assert sends({"name": name}).status == 0
+    (mail,) = relay.mails
+    assert mail.to == ["ada@example.edu"]
+    assert mail["Bcc"] is None
+    assert mail.message.defects == []
+    assert mail.raw.isascii()
+    assert mail["Subject"].isprintable() and name[0] in mail["Subject"]
+    assert mail.words.isprintable()
+    assert "<script>" not in mail.body("html")
+    assert ("{{7*7}}" in mail.words) == ("{{7*7}}" in name)
+
+
+def test_a_site_overrides_one_template_and_keeps_the_rest(site, sends, relay):
+    (site.folder / "templates").mkdir()
+    (site.folder / "templates" / "notice.txt").write_text("Hei {{ name }}, {{ entries[0].stop }}")
+    sends()
+    assert relay.mails[0].words == "Hei ada, scancel 1"
+    assert relay.mails[0]["Subject"].startswith("[orion] Job 1")
+
+
+@pytest.mark.parametrize(
+    ("job", "settings", "address"),
+    [
+        ({"user": "ben"}, {"map": "map"}, "b.k@example.org"),
+        ({}, {"map": "map"}, "ada@example.edu"),
+        (
+            {},
+            {"command": "printf 'dn: uid=%s\\nmail: %s@ldap.example.edu' x {user}"},
+            "ada@ldap.example.edu",
+        ),
+        ({}, {"command": ["true"]}, "ada@example.edu"),
+        ({"mail_user": "a@cs.example.edu"}, {}, "ada@example.edu"),
+        ({"mail_user": "a@cs.example.edu"}, {"job_address": True}, "a@cs.example.edu"),
+        (
+            {"mail_user": "a@example.org"},
+            {"job_address": True, "job_domains": "example.org"},
+            "a@example.org",
+        ),
+        ({"mail_user": "ada"}, {"job_address": True}, "ada@example.edu"),
+        ({"mail_user": "a@notexample.edu"}, {"job_address": True}, "ada@example.edu"),
+        ({"mail_user": "a@example.org,b@example.edu"}, {"job_address": True}, "ada@example.edu"),
+        ({"mail_user": "a%example.org@example.edu"}, {"job_address": True}, "ada@example.edu"),
+    ],
+)
+def test_the_owners_address(site, sends, relay, job, settings, address):
+    (site.folder / "map").write_text("ben: b.k@example.org\n")
+    sends(job, **settings)
+    assert relay.recipients == [address]
+
+
+def test_a_failed_look_up_waits_and_guesses_nothing(sends, relay):
+    assert sends(command="false").status == 1
+    assert relay.mails == []
+    assert sends(command="printf %s@ldap.example.edu").status == 0
+    assert relay.recipients == ["ada@ldap.example.edu"]
+
+
+def test_admins_hear_of_an_owner_without_an_address(site, sends, relay):
+    (site.folder / "map").write_text("ben: b.k@example.org\n")
+    sends(map="map", domain=None, admins="ops@example.edu")
+    assert relay.recipients == ["ops@example.edu"]
+    assert "user ada: no address is known" in relay.mails[0].words
+
+
+@pytest.mark.parametrize(
+    ("gecos", "greeting"),
+    [
+        ("Ada Lovelace,B12,,", "Ada"),
+        ("Lovelace, Ada", "Ada"),
+        ("Dr. &", "Ada"),
+        (",,,", "ada"),
+        ("\x1bAda", "Ada"),
+    ],
+)
+def test_the_greeting_comes_from_the_accounts_full_name(monkeypatch, gecos, greeting):
+    monkeypatch.setattr(
+        pwd, "getpwnam", lambda user: pwd.struct_passwd((user, "", 1, 1, gecos, "", ""))
+    )
+    assert first_name("ada") == greeting
+
+
+@pytest.mark.filterwarnings("ignore:.*login_data", "ignore:Requiring AUTH")
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+def test_tls_is_verified_and_a_login_is_made(site, sends, monkeypatch, security):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(site.folder / "ca.pem")
+    monkeypatch.setenv("RELAY_PASSWORD", "hunter2")
+
+    def authenticate(server, session, envelope, mechanism, login):
+        return AuthResult(success=login == (b"hpc", b"hunter2"), handled=False)
+
+    options = {"ssl_context": context, "auth_require_tls": False}
+    options = (
+        {"tls_context": context, "require_starttls": True} if security == "starttls" else options
+    )
+    with Relay(authenticator=authenticate, auth_required=True, **options) as relay:
+        settings = {"security": security, "username": "hpc", "password_env": "RELAY_PASSWORD"}
+        untrusted = sends(via=relay, **settings)
+        assert untrusted.status == 1
+        assert "certificate verify failed" in untrusted.err
+        assert sends(via=relay, ca_file="ca.pem", **settings).status == 0
+    assert relay.recipients == ["ada@example.edu"]

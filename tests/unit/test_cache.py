@@ -1,0 +1,122 @@
+"""The cache, with all its short cuts, says what a plain computation over the samples says."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from alerter.core.condition import WHOLE_JOB
+from alerter.core.errors import Failure
+from alerter.core.job import Job, Node
+from alerter.metrics.stores.query import Points
+from alerter.observation.observer import Observer
+
+BEGIN = 1_700_000_040
+MINUTES = 900
+CORES = {"measurement": "cpu", "field": "value", "job_tag": "job", "unit": "cores"}
+METRICS = {"source": "demo", "interval": "1m", "lag": "2m", "series": {"cpu.cores": CORES}}
+PLAIN = {"mean": np.mean, "max": np.max, "min": np.min}
+
+
+class World:
+    """Jobs that come and go, with gaps, ties and several samples in a minute. Also their store."""
+
+    def __init__(self, seed):
+        self.chance = chance = random.Random(seed)
+        self.jobs, self.samples, self.failing = [], {}, False
+        for number in range(14):
+            start = BEGIN + chance.randrange(MINUTES * 50)
+            end = start + 60 * chance.choice([7, 90, 400, 900])
+            self.jobs.append(Job(str(number), "", "ada", start, (Node("n1", 8, 8),), end=end))
+            gaps, grain = chance.choice([0, 0.1, 0.9]), chance.choice([1, 64])
+            trend = chance.choice([-1, 0, 1]) / (end - start)
+            self.samples[str(number)] = {
+                time: round(grain * (4 + 3 * trend * (time - start) + chance.random())) / grain
+                for time in range(start, end, chance.choice([25, 60]))
+                if chance.random() >= gaps
+            }
+
+    def fetch(self, query, start, end):
+        if self.failing:
+            raise Failure("down")
+        table = np.array(
+            [
+                (series, time, value)
+                for series, samples in enumerate(self.samples.values())
+                for time, value in samples.items()
+                if start <= time < end
+            ]
+        ).reshape(-1, 3)
+        keys = [("n1", job) for job in self.samples]
+        return Points(keys, table[:, 0].astype(int), table[:, 1], table[:, 2:])
+
+    def plainly(self, job, stat, start, end):
+        """How many minutes have a sample, and the statistic over them."""
+        minutes = {}
+        for time, value in self.samples[job.id].items():
+            if start <= time < end:
+                minutes.setdefault(time // 60, []).append(value)
+        pick = {"max": max, "min": min}.get(stat, lambda some: sum(some) / len(some))
+        values = [pick(some) for some in minutes.values()]
+        if not values:
+            return 0, math.nan
+        if stat in PLAIN:
+            return len(values), PLAIN[stat](values)
+        return len(values), np.percentile(values, int(stat[1:]))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_readings_survive_churn_late_listings_outages_and_restarts(site, seed):
+    world = World(seed)
+    chance = world.chance
+    stats = ["mean", "max", "min", "p95", "p50", f"p{chance.randint(1, 99)}"]
+    measures = [(stat, chance.choice([3, 32, 33, 97, 150, 300])) for stat in stats * 2]
+    when = [f"{stat}(cpu.cores) < 1 over {minutes}m" for stat, minutes in measures]
+    when += ["elapsed >= 1h", "mean(cpu.cores) < 1 over job", "min(cpu.cores) < 1 over job"]
+    site.configure(metrics=METRICS)
+    site.rule(when)
+    config, now, compared = site.config, BEGIN, 0
+    listed_at = {job.id: job.start + chance.choice([0, 0, 3000]) for job in world.jobs}
+    observer, fresh = Observer(config, [world]), True
+    while now < BEGIN + MINUTES * 60:
+        now += chance.choice([60] * 12 + [17, 300, 300, 2400])
+        if chance.random() < 0.03:
+            observer.save()
+            observer, fresh = Observer(config, [world]), True
+        running = [job for job in world.jobs if listed_at[job.id] <= now < job.end]
+        observer.let_go([job for job in observer.roster if job not in running])
+        observer.add(job for job in running if not observer.roster.get(job.key))
+        world.failing = chance.random() < 0.05
+        observer.measure(now, restore=fresh)
+        (cache,), fresh = observer.caches, False
+        if cache.error:
+            continue
+        assert cache.until == (now - 120) // 60 * 60
+        for stat, minutes in [*measures, ("mean", WHOLE_JOB), ("min", WHOLE_JOB)]:
+            reading = cache.read("cpu.cores", stat, minutes * 60)
+            for job in chance.sample(running, min(len(running), 1)):
+                (row,) = observer.roster.rows_of(observer.roster.slots[job.key], "node")
+                expected = world.plainly(job, stat, cache.until - minutes * 60, cache.until)
+                found = reading.samples[row], reading.value[row]
+                assert found == pytest.approx(expected, nan_ok=True), (stat, minutes, now)
+                compared += expected[0] > 0
+    assert compared > 500
+
+
+def test_an_ended_jobs_samples_give_their_room_back(site):
+    world = World(0)
+    site.configure(metrics=METRICS)
+    site.rule("mean(cpu.cores) < 1 over 24h")
+    observer = Observer(site.config, [world])
+    observer.add(replace(job, end=None) for job in world.jobs)
+
+    def held():
+        observer.measure(BEGIN + MINUTES * 60)
+        chunks = observer.caches[0].cached_metrics["cpu.cores"].recents["mean"].chunks
+        return sum(np.isfinite(chunk.values).sum() for chunk in chunks.values())
+
+    assert held() > 1000
+    observer.let_go(world.jobs)
+    assert held() == 0

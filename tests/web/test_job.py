@@ -1,0 +1,231 @@
+"""One job's page and its JSON."""
+
+import re
+
+import pytest
+
+from alerter.core.job import Node
+from alerter.core.units import GIB
+from tests.support.accounting import load, sacct
+from tests.support.pages import IDLE
+
+
+def test_the_page_says_what_the_mail_says(story, pages):
+    story.site.rule(IDLE, snooze="3h")
+    story.start(gpu=["90%", "0%"], cpu="1", mem="20GB for 10m, 2GB", cores=32, time_limit=86400)
+    pages.run("3h")
+    page, (mail,) = pages.words("/jobs/1"), story.relay.mails
+    for said in (
+        "This often means that the program was started for a single GPU.",
+        "scancel 1",
+        "--gpus=1 --cpus-per-task=4 --mem=26G",  # by a peak that no window reaches any more
+        'scontrol update job=1 comment="alerter:snooze=3h"',
+    ):
+        assert said in page
+        assert said in mail.words
+    assert "whether the peak GPU use is below 1% over 30 min on any GPU. Yes: measured" in page
+    assert "Next: mailed again on Tue 5 Jan 00:30 UTC, if still low." in page
+    assert "Mon 4 Jan 00:30 UTC Mailed ada@example.edu under idle" in page
+
+
+def test_a_plot_has_the_allocation_the_threshold_and_the_notice_in_their_places(story, pages):
+    story.site.rule("mean(cpu.util) < 25% over 30m")
+    story.start(cpu="1", cores=8)
+    pages.run("65m")
+    plot = re.search(r"<figure.*?</figure>", pages.html("/jobs/1"), re.S)[0]
+    full, threshold = (
+        float(re.search(rf'class="{name}" x2="100%" y1="([0-9.]+)', plot)[1])
+        for name in ("full", "threshold")
+    )
+    floor, used = 97, float(re.search(r'class="line" d="M0.0,([0-9.]+)', plot)[1])
+    assert (floor - threshold) / (floor - full) == pytest.approx(2 / 8, abs=0.002)
+    assert (floor - used) / (floor - full) == pytest.approx(1 / 8, abs=0.002)
+    assert '<title>mailed, Mon 4 Jan 00:30 UTC</title><line x1="50.0%"' in plot
+    assert "8 cores allocated" in plot
+    assert "threshold 2 cores" in plot
+
+
+@pytest.mark.parametrize("armed", [True, False])
+def test_a_cancel_is_threatened_only_where_it_can_happen(story, pages, armed):
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, {"after": "2h", "cancel": True}])
+    story.site.configure(allow_cancel=armed)
+    story.start(gpu="0%")
+    pages.run("1h")
+    warning = "may be cancelled, at the earliest on Mon 4 Jan 02:30 UTC"
+    assert (warning in pages.words("/jobs/1")) == armed
+    assert (warning in story.relay.mails[0].words) == armed
+
+
+def test_a_gap_is_a_gap_and_not_a_zero(story, pages):
+    story.start(gpu="80% for 20m, no data for 10m, 0%")
+    pages.run("65m")
+    found, series = pages.metrics(1)
+    assert series["gpu.util", "n1-0", 0] == [80] * 20 + [None] * 10 + [0] * 30
+    assert found["start"] == "2027-01-04T00:00:00+00:00"
+    assert found["step"] == 60
+    assert found["silent_nodes"] == []
+    html = pages.html("/jobs/1")
+    assert re.search(r'class="line" d="([^"]*)"', html)[1].count("M") == 2
+    assert '<rect class="gap" x="33.33%" y="6%" width="16.67%"' in html
+
+
+def test_a_silent_node_is_named_and_not_held_against_the_job(story, pages):
+    story.site.rule("mean(cpu.util) < 10% over 30m")
+    story.start(cpu=["0", "8 for 10m, no data"], nodes=2)
+    pages.run("1h")
+    assert pages.metrics(1)[0]["silent_nodes"] == ["n1-1"]
+    page = pages.words("/jobs/1")
+    assert "No data lately from n1-1." in page
+    assert "Cannot tell: a node is silent" in page
+    assert "scancel" not in page
+
+
+def test_each_period_has_its_length_and_a_long_one_keeps_memory_peaks(story, pages):
+    story.site.configure(every="10h")
+    story.start(cpu="2 for 1m, 7", mem="1GB for 2m, 50GB for 1m, 1GB")
+    pages.run("40h")
+    lengths = {}
+    for period in "1h", "6h", "24H", "job":
+        found, series = pages.metrics(1, period)
+        lengths[period] = len(series["cpu.cores", "n1-0", None]) * found["step"] / 3600
+    assert lengths == {"1h": 1, "6h": 6, "24H": 24, "job": 30}
+    assert series["cpu.cores", "n1-0", None][:2] == [6, 7]
+    assert series["mem.used", "n1-0", None][:2] == [50 * GIB, GIB]
+
+
+def test_an_ended_neighbour_keeps_its_part_of_a_nodes_data(story, pages, monkeypatch):
+    monkeypatch.setattr("alerter.state.state._PIECE", 0)
+    series = {"cpu.cores": {"job_tag": None}}
+    story.site.configure(metrics=story.site.settings["metrics"] | {"series": series})
+    for job in story.start(cpu="8"), *(story.start(end=story.now + 600 * n) for n in (1, 2)):
+        story.change(job, nodes=(Node("shared", 8, 8, GIB),))
+    pages.run("65m")
+    assert pages.metrics(1)[1]["cpu.cores", "shared", None] == [None] * 20 + [8] * 40
+
+
+def test_a_span_that_is_fetched_in_pieces_is_the_same(story, pages, monkeypatch):
+    shared = (Node("shared", 8, 8, GIB),)
+    for job in [story.start(cpu="1 for 7m, 2 for 31m, no data for 3m, 5") for _ in range(9)]:
+        story.change(job, nodes=shared)
+    pages.run("65m")
+    whole = pages.metrics(1)
+    monkeypatch.setattr("alerter.web.series.MOST_SAMPLES", 30)
+    assert pages.metrics(1) == whole
+    assert whole[1]["cpu.cores", "shared", None] == [1] * 7 + [2] * 31 + [None] * 3 + [5] * 19
+
+
+def test_a_job_too_large_to_fetch_is_cut_short_and_says_so(story, pages, monkeypatch):
+    monkeypatch.setattr("alerter.web.page_job.MOST_SAMPLES", 40)
+    story.start(gpu=["0%", "0%"])
+    story.start(gpu=["0%", "0%"], end=story.now + 3000)
+    pages.run("1h")
+    assert "said at its end The job is too large" in pages.words("/jobs/2")
+    page = pages.words("/jobs/1")
+    assert "drawn for 20 min at most" in page
+    assert "Low use The rule's condition holds, on enough data. The job is too large" in page
+
+
+def test_a_job_of_many_nodes_is_drawn_a_page_at_a_time(story, pages):
+    story.start(cpu="8", nodes=30)
+    pages.run("10m")
+    drawn = [re.findall(r"CPU (n1-\d+)", pages.words(f"/jobs/1?page={n}")) for n in (1, 2)]
+    assert drawn == [[f"n1-{i}" for i in range(20)], [f"n1-{i}" for i in range(20, 30)]]
+
+
+def test_an_ended_job_is_shown_as_at_its_end(story, pages):
+    story.start(gpu="0%", end=story.now + 3600, label="7_1", array="7")
+    pages.run("5h")
+    page = pages.words("/jobs/7_1")
+    assert "Ended Mon 4 Jan 01:00 UTC" in page
+    assert "At its end: GPU idle for 30 min" in page
+    assert "scancel" not in page
+    assert pages.metrics(1, "job")[1]["gpu.util", "n1-0", 0] == [0] * 60
+    assert pages.listed() == []
+
+
+def test_a_listed_job_has_a_page_though_we_never_saw_it_run(story, pages, monkeypatch):
+    story.start(gpu="0%", start=story.now - 7200, end=story.now - 3600)
+    story.start(gpu="0%", start=story.now + 60)  # by the scheduler's clock
+    monkeypatch.setattr(story, "listing", lambda now: [it.job for it in story.jobs.values()])
+    pages.run("5m")
+    assert "At its end: GPU idle for 30 min" in pages.words("/jobs/1")
+    assert "the job has only just started" in pages.words("/jobs/2")
+    assert [job["id"] for job in pages.get("/api/jobs").json()["jobs"]] == ["2"]
+
+
+def test_a_job_that_has_just_started_or_is_suspended_has_a_page(story, pages):
+    story.start(gpu="0%")
+    story.start(gpu="0%", start=story.now - 7200, suspended=True, resumed=story.now - 3600)
+    pages.run("5m")
+    assert "the job has only just started" in pages.words("/jobs/1")
+    assert pages.metrics(1)[1] == {}
+    assert "The job is suspended." in pages.words("/jobs/2")
+
+
+def test_the_form_in_the_header_finds_a_job_by_its_label(story, pages):
+    story.start(gpu="0%", label="80+1")
+    pages.run("5m")
+    assert "Job 80+1" in pages.words("/jobs?id=+80%2B1+")
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "message"),
+    [
+        ("/api/jobs/99/metrics", 404, 'No job "99" has been seen to run.'),
+        ("/api/jobs/1'%20OR%201=1%00/metrics", 404, "has been seen to run."),
+        ("/api/jobs/1/metrics?period=fortnight", 400, "Choose from: 1h, 6h, 24h, job."),
+        ("/api/nothing", 404, "not found"),
+    ],
+)
+def test_a_bad_request_gets_a_message(story, pages, path, status, message):
+    story.start(gpu="0%")
+    pages.run("10m")
+    reply = pages.get(path)
+    assert reply.status_code == status
+    assert message in reply.json()["error"]
+
+
+def test_a_store_that_is_down_is_named_and_nothing_looks_idle(story, pages):
+    story.start(gpu="0%")
+    pages.run("20m")
+    story.down.add("influx")
+    pages.run("20m")
+    reply = pages.get("/api/jobs/1/metrics")
+    assert reply.status_code == 502
+    assert "connection refused" in reply.json()["error"]
+    page = pages.words("/jobs/1")
+    assert "The metric store failed: demo: connection refused" in page
+    assert "The data cannot tell" in page
+    assert "A metric store does not answer" in pages.words("/")
+    assert "No node is silent" in pages.words("/nodes?only=silent")
+
+
+def test_a_job_that_only_accounting_knows_has_its_totals_and_no_verdict(story, pages):
+    step = sacct("7.batch", -3, -1, MaxRSS="2G", NTasks=1)
+    held = {"AllocTRES": "cpu=4,mem=8G,node=2,gres/gpu=3", "NodeList": "n[1-2]"}
+    load(story.site, sacct(7, -3, -1, **held), step, sacct(8, -3, -1, NodeList=""), header=True)
+    pages.run("5m")
+    page = pages.words("/jobs/7")
+    assert "Held 3 GPUs and 4 cores on 2 nodes Memory 8 GB Started Sun 3 Jan 21:00 UTC" in page
+    assert "Not measured for 3 Busy cores, on average 0.5 of 4 Peak memory 2 GB of 8 GB" in page
+    assert "No metric store has samples that name this job. Notices" in page
+    found, series = pages.metrics(7)
+    assert found["job"]["cpus"] == 4
+    assert series == {}
+    assert found["silent_nodes"] == []
+    assert "Held 4 cores Memory" in pages.words("/jobs/8")
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_job_outlasts_its_record_and_is_drawn_from_series_that_name_it(story, pages, named):
+    series = {"cpu.cores": {"job_tag": None}} if not named else {}
+    story.site.configure(
+        retention="1h", metrics=story.site.settings["metrics"] | {"series": series}
+    )
+    story.start(gpu="0%", cpu="3", end=story.now + 3600)
+    pages.run("4h")
+    page, (_, series) = pages.words("/jobs/1"), pages.metrics(1)
+    assert "Only a summary of this job is kept" in page
+    assert "Mailed ada@example.edu under idle" in page
+    assert series["gpu.util", "n1-0", None] == [0] * 60
+    assert series.get(("cpu.cores", "n1-0", None)) == ([3] * 60 if named else None)

@@ -10,7 +10,7 @@ metrics:
   - source: influx
     url: http://localhost:8086
     database: telegraf
-    preset: telegraf          # or slurm-profile, which needs no collector: see docs/metrics.md
+    preset: telegraf          # the presets are listed in docs/reference/collectors.md
     interval: 1m              # no shorter than the collector's own
 
 mail:

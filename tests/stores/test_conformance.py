@@ -78,6 +78,6 @@ def test_prometheus(site, server, name, collector, cpu, gpu):
 
 
 def test_the_manual_has_a_row_for_every_source_and_preset():
-    page = (ROOT / "docs" / "collectors.md").read_text()
+    page = (ROOT / "docs" / "reference" / "collectors.md").read_text()
     rows = set(re.findall(r"^\| \[?`([\w-]+)`", page.partition("\n## Stores")[0], re.M))
     assert rows == {*JOB_SOURCES, *METRIC_SOURCES, *PRESETS}

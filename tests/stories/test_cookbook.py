@@ -9,8 +9,10 @@ from tests.support.servers import ROOT
 
 BOOK = ROOT / "docs" / "cookbook"
 TESTS = sorted(BOOK.glob("*.test.yaml"))
-PAGE = (ROOT / "docs" / "cookbook.md").read_text()
-RECIPES = dict(re.findall(r"\(cookbook/([\w-]+)\.test\.yaml\)\)\s+```yaml\n(.*?)```", PAGE, re.S))
+PAGE = (ROOT / "docs" / "guide" / "cookbook.md").read_text()
+RECIPES = dict(
+    re.findall(r"\(\.\./cookbook/([\w-]+)\.test\.yaml\)\)\s+```yaml\n(.*?)```", PAGE, re.S)
+)
 # A rules file has these one-line settings above what the page shows.
 SETTING = re.compile(r"(jobs|metrics|mail|allow_cancel|every): .*\n")
 

@@ -341,9 +341,9 @@ def test_the_demo_leaves_a_history_and_a_digest(site):
 
 
 def test_the_page_shows_each_recipe_as_it_is_tested():
-    page = (ROOT / "docs" / "digests.md").read_text()
+    page = (ROOT / "docs" / "guide" / "digests.md").read_text()
     tests = list(ROOT.glob("docs/cookbook/digest-*.test.yaml"))
-    assert len(tests) == page.count("([test](cookbook/digest-") > 0
+    assert len(tests) == page.count("([test](../cookbook/digest-") > 0
     for test in tests:
         rules = test.with_name(test.name.replace(".test", "")).read_text().partition("\n\n")[2]
         assert f"{test.name}))\n\n```yaml\n{rules}```" in page

@@ -121,7 +121,7 @@ def test_the_option_overrides_the_rules_that_a_file_names(run, site):
 
 
 def test_the_example_in_the_manual_passes(tmp_path, capsys):
-    page = (ROOT / "docs" / "testing-rules.md").read_text()
+    page = (ROOT / "docs" / "guide" / "testing-rules.md").read_text()
     rules, tests = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("yaml", "yml"))
     (tmp_path / "rules.yaml").write_text(rules)
     (tmp_path / "rules.test.yaml").write_text(tests)

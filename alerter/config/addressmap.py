@@ -12,9 +12,10 @@ _WORD = re.compile(r"""[^\s,;:|"<>\[\]]+""")
 
 
 def read_map(path: Path) -> dict[str, list[str]]:
-    """`ada: ada@example.edu`, as YAML, an aliases file or a spreadsheet's CSV would have it.
+    """Reads the addresses of each name, from lines like `ada: ada@example.edu`.
 
-    Names are in lower case. Lines above the first address are a title or a header.
+    The file may be YAML, an aliases file or a spreadsheet's CSV. Names are returned in lower
+    case. Lines above the first address are skipped, as a title or a header.
     """
     content = read_bytes(path, MOST_BYTES)
     try:

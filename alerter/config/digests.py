@@ -28,7 +28,7 @@ from alerter.core.units import DAY, span
 LONGEST = 366 * DAY
 
 
-def _line(text: str) -> Line:
+def _parse_totals_line(text: str) -> Line:
     if found := re.search(r"\w+\s*\(|\b(over|on|for|during)\b", text, re.IGNORECASE):
         raise ConditionError(
             "a digest judges totals, with no statistic and no window: write one like "
@@ -39,41 +39,62 @@ def _line(text: str) -> Line:
 
 
 class DigestStepSection(Section):
+    """Who is mailed, by the number of periods in a row in which a user met the condition."""
+
     times: Count = 0
+    """The number of periods from which this step applies. Default: one more than the step
+    before.
+    """
     mail: Recipients
+    """The recipients, as in a rule's step."""
 
 
 class DigestSection(Section):
-    at: Annotated[Many[Annotated[Appointment, reads(Appointment.parse)]], Filled]
+    """A regular mail to the users whose totals meet a condition."""
+
+    at: Annotated[Many[Annotated[Appointment, reads(Appointment.parse, "schedule")]], Filled]
+    """When the digest is due."""
     over: Period = 7 * DAY
-    when: Annotated[Many[Annotated[Line, reads(_line)]], Filled]
+    """The period that ends at that time: at most 366 days. A job counts whole in the period in
+    which it ended.
+    """
+    when: Annotated[Many[Annotated[Line, reads(_parse_totals_line, "condition")]], Filled]
+    """The condition on a user's totals."""
     top: Count = 0
+    """Mail only this many users: those with the most waste. Default: all."""
     match: Annotated[Many[SelectorSection], Filled] = []
+    """The jobs that count. Default: all."""
     exceptions: Many[SelectorSection] = Field([], alias="except")
+    """Jobs that do not count, besides those under `defaults`."""
     coverage: Share | None = None
+    """The share of a user's hours that must be measured. Default: from `defaults`."""
     shadow: Flag | None = None
+    """As in a rule. Default: from `defaults`."""
     steps: Annotated[Many[DigestStepSection], Filled] = []
+    """Who is mailed. Default: the owner."""
     advice: Text = ""
+    """Text to add to the mail."""
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
+    def _check_period_and_steps(self) -> Self:
         if self.over > LONGEST:
             raise Misplaced(f"a digest covers at most {span(LONGEST)}", "over")
         before = 0
-        for number, times in enumerate(self._times()):
+        for number, times in enumerate(self._times_of_steps()):
             if times <= before or (times > 1 and not number):
                 message = '"times" is 1 in the first step, and rises from step to step'
                 raise Misplaced(message, "steps", number, "times")
             before = times
         return self
 
-    def _times(self) -> list[int]:
+    def _times_of_steps(self) -> list[int]:
         found = [0]
         for step in self.steps:
             found.append(step.times or found[-1] + 1)
         return found[1:]
 
     def digest(self, name: str, defaults: DefaultsSection) -> Digest:
+        """Builds the policy's digest, with `defaults` for the keys that are not set."""
         recipients = (tuple(dict.fromkeys(step.mail)) for step in self.steps)
         return Digest(
             name=name,
@@ -85,6 +106,6 @@ class DigestSection(Section):
             exceptions=tuple(entry.selector() for entry in defaults.exceptions + self.exceptions),
             coverage=self.coverage or defaults.coverage,
             shadow=defaults.shadow if self.shadow is None else self.shadow,
-            steps=dict(zip(self._times(), recipients, strict=True)) or {1: (OWNER,)},
+            steps=dict(zip(self._times_of_steps(), recipients, strict=True)) or {1: (OWNER,)},
             advice=self.advice,
         )

@@ -23,7 +23,7 @@ MOST_BYTES = 512 * 1024
 MOST_VALUES = 50_000
 MOST_DEPTH = 20
 # A bracket, a comma, a dash or a colon, or the key with which an item of a block begins.
-_LEAD_IN = re.compile(rb"[\[{,]|[-:](?=\s)|(?<![,\[{]\n)^ *[^-\s#\[\]{}]", re.MULTILINE)
+_VALUE_START = re.compile(rb"[\[{,]|[-:](?=\s)|(?<![,\[{]\n)^ *[^-\s#\[\]{}]", re.MULTILINE)
 _HINTS = {
     "alias": 'Put a pattern that starts with * in quotes, like "*jupyter*".',
     "alphabetic or numeric": 'Put a pattern that starts with * in quotes, like "*".',
@@ -37,6 +37,8 @@ Location = Sequence[str | int]
 
 @dataclass(frozen=True, order=True)
 class Problem:
+    """One mistake in a file, with its line and column."""
+
     file: Path
     line: int
     column: int
@@ -47,12 +49,15 @@ class Problem:
 
 
 class Invalid(Refusal):
+    """A file has mistakes. The message lists them all, in the file's order."""
+
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = sorted(set(problems))
         super().__init__("\n".join(map(str, self.problems)))
 
 
 def read_bytes(path: Path, most: int) -> bytes:
+    """Reads a file, and refuses one that is larger than `most` bytes."""
     try:
         with path.open("rb") as file:
             content = file.read(most + 1)
@@ -63,36 +68,39 @@ def read_bytes(path: Path, most: int) -> bytes:
     return content
 
 
-def _at_byte(path: Path, content: bytes, position: int, message: str) -> Problem:
+def _problem_at_byte(path: Path, content: bytes, position: int, message: str) -> Problem:
     before = content[:position].split(b"\n")
     return Problem(path, len(before), len(before[-1]) + 1, message)
 
 
 def undecodable(path: Path, content: bytes, position: int) -> Invalid:
+    """Makes the error for a file that is not UTF-8 at the byte `position`."""
     message = "this is not UTF-8 text: save the file as UTF-8"
-    return Invalid([_at_byte(path, content, position, message)])
+    return Invalid([_problem_at_byte(path, content, position, message)])
 
 
-def _weigh(path: Path, content: bytes) -> None:
-    """Counts values by what leads them in, since to parse that many takes seconds."""
-    if extra := next(islice(_LEAD_IN.finditer(content), MOST_VALUES, None), None):
+def _refuse_too_many_values(path: Path, content: bytes) -> None:
+    """Counts values with a pattern, because parsing a file that is too large takes seconds."""
+    if extra := next(islice(_VALUE_START.finditer(content), MOST_VALUES, None), None):
         message = f"too long or too deeply nested: it holds over {MOST_VALUES:,} values"
-        raise Invalid([_at_byte(path, content, extra.start(), message)])
+        raise Invalid([_problem_at_byte(path, content, extra.start(), message)])
 
 
 class Document:
+    """A parsed YAML file: its `data`, and the line and column of each part."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.problems: list[Problem] = []
-        self._values = 0
+        self._values_seen = 0
         self._index: dict[MappingNode, dict[str, tuple[Node, Node]]] = {}
         self._root = self._compose(read_bytes(path, MOST_BYTES))
-        self.data: Any = self._plain(self._root, 0) if self._root else None
+        self.data: Any = self._to_data(self._root, 0) if self._root else None
 
     def problem(
         self, at: Location, message: str, *, on_key: bool = False, offset: int = 0
     ) -> Problem:
-        """A problem at the nearest thing to that location that the file holds."""
+        """Makes a problem at the location `at`, or at its nearest parent that the file has."""
         if self._root is None:
             return Problem(self.path, 1, 1, message)
         key = node = self._root
@@ -101,19 +109,21 @@ class Document:
                 key = node = node.value[part]
             elif isinstance(node, MappingNode) and isinstance(part, str):
                 if not (pair := self._index[node].get(fold(part))):
-                    return self._at(key, message)
+                    return self._problem_at(key, message)
                 key, node = pair
         if on_key or not isinstance(node, ScalarNode) or not node.value:
-            return self._at(key, message)
+            return self._problem_at(key, message)
         one_line = node.start_mark.line == node.end_mark.line
-        return self._at(node, message, offset + bool(node.style) if one_line and offset else 0)
+        return self._problem_at(
+            node, message, offset + bool(node.style) if one_line and offset else 0
+        )
 
-    def _at(self, node: Node, message: str, offset: int = 0) -> Problem:
+    def _problem_at(self, node: Node, message: str, offset: int = 0) -> Problem:
         mark = node.start_mark
         return Problem(self.path, mark.line + 1, mark.column + 1 + offset, message)
 
     def _compose(self, content: bytes) -> Node | None:
-        _weigh(self.path, content)
+        _refuse_too_many_values(self.path, content)
         yaml = YAML(typ="safe", pure=True)
         yaml.max_depth = MOST_DEPTH
         try:
@@ -131,37 +141,39 @@ class Document:
             raise Invalid([Problem(self.path, mark.line + 1, mark.column + 1, message)]) from None
         return root
 
-    def _count(self, node: Node, depth: int, values: int = 1) -> None:
-        self._values += values
-        if self._values > MOST_VALUES or depth > MOST_DEPTH:
+    def _count_values(self, node: Node, depth: int, values: int = 1) -> None:
+        self._values_seen += values
+        if self._values_seen > MOST_VALUES or depth > MOST_DEPTH:
             message = f"aliases expand to over {MOST_VALUES:,} values or {MOST_DEPTH} levels"
-            raise Invalid([self._at(node, message)])
+            raise Invalid([self._problem_at(node, message)])
 
     def _pairs(self, mapping: MappingNode, depth: int = 0) -> list[tuple[Node, Node]]:
-        """Its own pairs, then those that `<<` brings in."""
+        """Lists a mapping's own keys and values, then those that `<<` merges in."""
         own, merged = [], []
         for key, value in mapping.value:
             if not isinstance(key, ScalarNode):
-                raise Invalid([self._at(key, "a key must be plain text")])
+                raise Invalid([self._problem_at(key, "a key must be plain text")])
             if key.value != "<<":
                 own.append((key, value))
                 continue
             for other in value.value if isinstance(value, SequenceNode) else [value]:
                 if not isinstance(other, MappingNode):
-                    raise Invalid([self._at(other, '"<<" takes a mapping')])
-                self._count(other, depth, 1 + len(other.value))
+                    raise Invalid([self._problem_at(other, '"<<" takes a mapping')])
+                self._count_values(other, depth, 1 + len(other.value))
                 merged += self._pairs(other, depth + 1)
         taken = {fold(key.value) for key, _ in own}
         firsts = {fold(key.value): (key, value) for key, value in reversed(merged)}
         return own + [pair for name, pair in firsts.items() if name not in taken]
 
-    def _plain(self, node: Node, depth: int) -> Any:
-        self._count(node, depth)
+    def _to_data(self, node: Node, depth: int) -> Any:
+        self._count_values(node, depth)
         if isinstance(node, SequenceNode):
-            return [self._plain(item, depth + 1) for item in node.value]
+            return [self._to_data(item, depth + 1) for item in node.value]
         if not isinstance(node, MappingNode):
             if str(node.tag).startswith("!"):
-                self.problems.append(self._at(node, 'text that starts with "!" needs quotes'))
+                self.problems.append(
+                    self._problem_at(node, 'text that starts with "!" needs quotes')
+                )
             return None if str(node.tag).endswith(":null") else node.value
         mapping: dict[str, Any] = {}
         index = self._index[node] = {}
@@ -169,13 +181,13 @@ class Document:
             if first := index.get(fold(key.value)):
                 line = first[0].start_mark.line + 1
                 message = f'"{key.value}" is repeated from line {line}. Keep one, or rename it.'
-                self.problems.append(self._at(key, message))
+                self.problems.append(self._problem_at(key, message))
             else:
                 index[fold(key.value)] = key, value
-                mapping[key.value] = self._plain(value, depth + 1)
+                mapping[key.value] = self._to_data(value, depth + 1)
         return mapping
 
 
 def fold(key: str) -> str:
-    """Keys are the same whatever their letter case and stray spaces."""
+    """Strips a key and puts it in lower case, so that its spellings compare equal."""
     return key.strip().lower()

@@ -1,4 +1,4 @@
-"""The kinds of value that the files hold. Each reads its own text."""
+"""The kinds of value that a key can have, each with its parser, and the base of all sections."""
 
 import os
 import re
@@ -27,12 +27,13 @@ from alerter.core.errors import Failure, likely
 from alerter.core.metric import METRICS, Metric
 
 T = TypeVar("T")
+_LARGEST = 10**9
 ADDRESS = re.compile(r"[\w.%+'=-]{1,64}@[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?", re.ASCII | re.I)
 
 
 @dataclass
 class Context:
-    """What one part of the file needs to know of the others."""
+    """What the parser of one key needs to know about the rest of the file."""
 
     folder: Path
     zone: tzinfo = UTC
@@ -41,12 +42,13 @@ class Context:
 
 
 def context_of(info: ValidationInfo) -> Context:
+    """Returns the context that was passed to `validate`."""
     assert isinstance(info.context, Context)
     return info.context
 
 
 class Misplaced(ValueError):
-    """An error of a whole section that is best shown at one of its parts."""
+    """An error that a section's check found, to be reported at the key path `inside` it."""
 
     def __init__(self, message: str, *inside: str | int) -> None:
         super().__init__(message)
@@ -54,10 +56,13 @@ class Misplaced(ValueError):
 
 
 def folded(data: Any) -> Any:
+    """Returns a mapping with its keys folded, and any other value unchanged."""
     return {fold(key): value for key, value in data.items()} if isinstance(data, dict) else data
 
 
 class Section(BaseModel):
+    """A part of a file with a fixed set of keys. Any other key is an error."""
+
     model_config = ConfigDict(
         extra="forbid", strict=True, frozen=True, arbitrary_types_allowed=True, defer_build=True
     )
@@ -69,16 +74,21 @@ class Section(BaseModel):
 
     @classmethod
     def prepared(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """A key with nothing after it, as when its lines are commented out, counts as absent."""
+        """Adjusts the data before validation: here, drops each known key that has no value.
+
+        A key has no value when, for example, the lines under it are commented out.
+        """
         known = cls.key_names()
         return {key: value for key, value in data.items() if value is not None or key not in known}
 
     @classmethod
     def key_names(cls) -> list[str]:
+        """Lists the section's keys as the file spells them."""
         return [each.alias or name for name, each in cls.model_fields.items()]
 
 
 def text_of(value: Any) -> str:
+    """Returns a single value's stripped text. Refuses a list, a mapping or no value."""
     if isinstance(value, dict):
         raise ValueError('expected one value here. Put text that holds ": " in quotes.')
     if not isinstance(value, str):
@@ -86,26 +96,38 @@ def text_of(value: Any) -> str:
     return value.strip()
 
 
-def reads(parse: Callable[[str], Any]) -> PlainValidator:
-    return PlainValidator(lambda value: parse(text_of(value)))
+@dataclass(frozen=True)
+class Reader(PlainValidator):
+    """Turns what the file has under a key into the key's value."""
+
+    kind: str = field(kw_only=True)  # what the manual calls such a value
 
 
-def choice(*words: str) -> PlainValidator:
+def reads(parse: Callable[[str], Any], kind: str) -> Reader:
+    """Makes a reader that passes a single value's text to `parse`."""
+    return Reader(lambda value: parse(text_of(value)), kind=kind)
+
+
+def choice(*words: str) -> Reader:
+    """Makes a reader that takes one of the words, in any letter case."""
+
     def parse(text: str) -> str:
         if text.lower() not in words:
             raise ValueError(f'unknown value "{text}". {likely(text, words)}')
         return text.lower()
 
-    return reads(parse)
+    return reads(parse, ", ".join(f"`{word}`" for word in words))
 
 
-def whole(least: int, most: int = 10**9) -> PlainValidator:
+def whole(least: int, most: int = _LARGEST) -> Reader:
+    """Makes a reader that takes a whole number from `least` to `most`."""
+
     def parse(text: str) -> int:
         if not re.fullmatch(r"[0-9]{1,12}", text) or not least <= int(text) <= most:
             raise ValueError(f'"{text}" is not a whole number from {least} to {most:,}')
         return int(text)
 
-    return reads(parse)
+    return reads(parse, "integer" if most == _LARGEST else f"{least} to {most}")
 
 
 def _flag(text: str) -> bool:
@@ -121,6 +143,7 @@ def _number(text: str) -> float:
 
 
 def period(text: str) -> float:
+    """Parses a duration of at least one second."""
     if (seconds := units.duration(text)) < 1:
         raise ValueError(f'"{text}" is too short: the least is 1s')
     return seconds
@@ -133,13 +156,14 @@ def _share(text: str) -> float:
 
 
 def address(text: str) -> str:
+    """Returns the text if it is one mail address, and raises ValueError if not."""
     if not ADDRESS.fullmatch(text):
         raise ValueError(f'"{text}" is not one mail address: write name@example.edu, or a [list]')
     return text
 
 
 def _url(text: str) -> str:
-    # Its text is never repeated, as it may hold a password.
+    # The error messages never show the URL, because it may hold a password.
     try:
         parts = urlsplit(text)
         usable = parts.scheme and (parts.hostname or parts.path) and parts.port != 0
@@ -153,6 +177,7 @@ def _url(text: str) -> str:
 
 
 def day(text: str) -> date:
+    """Parses a date that begins with the year."""
     try:
         year, month, number = re.split(r"[-/.]", text)
         if len(year) == 4:
@@ -163,7 +188,7 @@ def day(text: str) -> date:
 
 
 def moment(text: str, zone: tzinfo, *, end_of_day: bool = False) -> float:
-    """A date or an ISO 8601 time, on the site's clock unless it has an offset."""
+    """Parses a date or an ISO 8601 time into epoch seconds, in `zone` unless it has an offset."""
     try:
         if ":" in text or "T" in text.upper():
             found = datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
@@ -176,13 +201,14 @@ def moment(text: str, zone: tzinfo, *, end_of_day: bool = False) -> float:
 
 
 def path_of(value: Any, info: ValidationInfo) -> Path:
+    """Parses a path. A relative one starts from the folder of the file that is being read."""
     if not (text := text_of(value)).isprintable() or not text:
         raise ValueError("expected the name of a file or a folder")
     return context_of(info).folder / os.path.expanduser(text)  # noqa: PTH111  (never raises)
 
 
 def secret(file: Path | None, variable: str) -> str:
-    """Read at each use, so that a new password or token needs no restart."""
+    """Reads a secret from its file or variable. It is not cached, so a new one needs no restart."""
     if file:
         try:
             value = file.read_text(encoding="utf-8-sig").strip()
@@ -198,50 +224,63 @@ def secret(file: Path | None, variable: str) -> str:
     return value
 
 
-def _filled(items: list[Any]) -> list[Any]:
+def _refuse_empty(items: list[Any]) -> list[Any]:
     if not items:
         raise ValueError("this list is empty: fill it, or leave the key out")
     return items
 
 
-Filled = AfterValidator(_filled)
+Filled = AfterValidator(_refuse_empty)
 Many = Annotated[list[T], BeforeValidator(lambda one: one if isinstance(one, list) else [one])]
-Text = Annotated[str, reads(str)]
-Flag = Annotated[bool, reads(_flag)]
-Number = Annotated[float, reads(_number)]
+Text = Annotated[str, reads(str, "text")]
+Flag = Annotated[bool, reads(_flag, "flag")]
+Number = Annotated[float, reads(_number, "number")]
 Count = Annotated[int, whole(1)]
-Duration = Annotated[float, reads(units.duration)]
-Period = Annotated[float, reads(period)]
-Share = Annotated[float, reads(_share)]
-Size = Annotated[float, reads(lambda text: units.parse(text, units.Kind.SIZE))]
-Address = Annotated[str, reads(address)]
-Url = Annotated[str, reads(_url)]
-Day = Annotated[date, reads(day)]
-File = Annotated[Path, PlainValidator(path_of)]
+Duration = Annotated[float, reads(units.duration, "duration")]
+Period = Annotated[float, reads(period, "duration")]
+Share = Annotated[float, reads(_share, "percentage")]
+Size = Annotated[float, reads(lambda text: units.parse(text, units.Kind.SIZE), "size")]
+Address = Annotated[str, reads(address, "address")]
+Url = Annotated[str, reads(_url, "URL")]
+Day = Annotated[date, reads(day, "date")]
+File = Annotated[Path, Reader(path_of, kind="path")]
 
 
 class Login(Section):
-    """The keys of every section that reaches a server."""
+    """How to reach a server. Secrets are read each time they are used."""
 
     username: Text = ""
+    """The user name for the login."""
     password_file: File | None = None
+    """A file that holds the password."""
     password_env: Text = ""
+    """An environment variable that holds the password."""
     ca_file: File | None = None
+    """The authority to verify certificates against. Default: the system's."""
     timeout: Period = 30
+    """The time limit of one request or command."""
 
     def password(self) -> str:
+        """Reads the password. It is empty if none is set."""
         return secret(self.password_file, self.password_env)
 
 
 class TokenLogin(Login):
+    """How to reach a server that also takes a token."""
+
     token_file: File | None = None
+    """A file that holds the token."""
     token_env: Text = ""
+    """An environment variable that holds the token."""
 
     def token(self) -> str:
+        """Reads the token. It is empty if none is set."""
         return secret(self.token_file, self.token_env)
 
     def without_secrets(self, complaint: str) -> str:
-        """A gateway's error page may repeat the request, login and all."""
+        """Hides the password and the token in a server's error text, which may quote the
+        request.
+        """
         for read in self.password, self.token:
             with suppress(Failure):
                 if value := read():

@@ -18,16 +18,27 @@ _ONLY_FOR = {
 
 
 class JobsSection(TokenLogin):
+    """Where the list of jobs comes from. Only `slurmrestd` and `slurm-web` use a login."""
+
     source: Annotated[str, choice(*JOB_SOURCES)] = "slurm"
+    """How to ask the scheduler."""
     path: File | None = None
+    """For `file`: the saved listing."""
     url: Url = ""
+    """For `slurmrestd` and `slurm-web`: the server, with any base path."""
     cluster: Text = ""
+    """For `slurm-web`: its name for the cluster."""
     gpu_resource: Text = "gpu"
+    """For `gridengine` and `file`: the Grid Engine complex that counts GPUs."""
     threads_per_core: Annotated[int, whole(1, 16)] = 1
+    """Used where the listing does not give it. `cpu.util` counts physical cores."""
     cpus_per_node: Annotated[int, whole(1)] = 0
+    """A node's logical CPUs, for node-wide percentages. Used where the scheduler does not give
+    them. Default: unknown.
+    """
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_keys_of_source(self) -> Self:
         for key, sources in _ONLY_FOR.items():
             if key in self.model_fields_set and self.source not in sources:
                 raise Misplaced(f'"{key}" needs "source: {" or ".join(sources)}"', key)

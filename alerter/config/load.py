@@ -11,32 +11,34 @@ from alerter.config.validate import validate
 from alerter.core.errors import Refusal
 
 MOST_RULES = 200
-_PLACES = (Path("rules.yaml"), Path("/etc/alerter/rules.yaml"))
+_DEFAULT_PATHS = (Path("rules.yaml"), Path("/etc/alerter/rules.yaml"))
 
 
 def find(given: str | None) -> Path:
+    """Returns the path of rules.yaml: `given`, else $ALERTER_CONFIG, else a default that exists."""
     if named := given or os.environ.get("ALERTER_CONFIG"):
         return Path(named)
-    if found := next((place for place in _PLACES if os.path.lexists(place)), None):
+    if found := next((place for place in _DEFAULT_PATHS if os.path.lexists(place)), None):
         return found
     raise Refusal(
-        f"there is no {' and no '.join(map(str, _PLACES))}. Name one with -c FILE or "
+        f"there is no {' and no '.join(map(str, _DEFAULT_PATHS))}. Name one with -c FILE or "
         '$ALERTER_CONFIG, or try "alerter demo".'
     )
 
 
-def _under(data: Any, key: str) -> Any:
+def _value_of(data: Any, key: str) -> Any:
     return folded(data).get(key) if isinstance(data, dict) else None
 
 
 def templates_of(document: Document) -> Path:
-    """Where a file that is not valid seems to keep them, so that their mistakes are listed too."""
-    named = _under(_under(document.data, "mail"), "templates")
+    """Finds the templates folder of an invalid file, so that `check` can check templates too."""
+    named = _value_of(_value_of(document.data, "mail"), "templates")
     return document.path.parent / (named if isinstance(named, str) else "templates")
 
 
 def read(document: Document) -> Config:
-    rules = _under(document.data, "rules")
+    """Validates a document as rules.yaml. Raises Invalid with all its mistakes."""
+    rules = _value_of(document.data, "rules")
     names = list(rules) if isinstance(rules, dict) else []
     if len(names) > MOST_RULES:
         message = f"there are {len(names):,} rules, and the most is {MOST_RULES}"

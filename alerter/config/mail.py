@@ -6,7 +6,7 @@ from email.utils import parseaddr
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from alerter.config.fields import (
     ADDRESS,
@@ -19,6 +19,7 @@ from alerter.config.fields import (
     Login,
     Many,
     Misplaced,
+    Reader,
     Text,
     choice,
     path_of,
@@ -31,7 +32,8 @@ from alerter.core.units import HOUR
 
 
 def _sender(text: str) -> tuple[str, str]:
-    named = re.fullmatch(r'([^"<>]*)<([^<>]*)>', text)  # a bare comma in the name is no list
+    # parseaddr alone would take an unquoted comma in the name for the end of an address.
+    named = re.fullmatch(r'([^"<>]*)<([^<>]*)>', text)
     name, address = (named[1].strip(), named[2]) if named else parseaddr(text)
     if not ADDRESS.fullmatch(address) or not text.isprintable():
         raise ValueError(f'"{text}" is not a sender: write Research Computing <hpc@example.edu>')
@@ -52,51 +54,75 @@ def _command(value: Any) -> list[str]:
 
 
 def _templates(value: Any, info: ValidationInfo) -> Path | None:
-    """By default, the folder `templates` beside the file, if there is one."""
+    """Returns the named folder, or else `templates` beside rules.yaml if that exists."""
     folder = path_of(value or "templates", info)
     if value and not folder.is_dir():
         raise ValueError(f"there is no folder {folder}")
     return folder if folder.is_dir() else None
 
 
-def _existing(value: Any, info: ValidationInfo) -> Path:
+def _existing_file(value: Any, info: ValidationInfo) -> Path:
     if not (path := path_of(value, info)).is_file():
         raise ValueError(f"there is no file {path}")
     return path
 
 
-Map = Annotated[Path, PlainValidator(_existing)]
-Sender = Annotated[tuple[str, str], reads(_sender)]
-Domain = Annotated[str, reads(_domain)]
+Map = Annotated[Path, Reader(_existing_file, kind="path")]
+Sender = Annotated[tuple[str, str], reads(_sender, "sender")]
+Domain = Annotated[str, reads(_domain, "domain")]
 
 
 class MailSection(Login):
+    """How mail is sent, to whom, and when."""
+
     host: Text = ""
+    """The relay."""
     port: Annotated[int, whole(1, 65535)] = 0
+    """The relay's port. Default: 25, 587 or 465, by `security`."""
     security: Annotated[str, choice("none", "starttls", "tls")] = "none"
+    """How the connection is encrypted."""
     folder: File | None = None
+    """In place of `host`: write `.eml` files here, and send nothing."""
     sender: Sender = Field(("", "alerter@localhost"), alias="from")
+    """Required with `host`. Mails invite a reply, so use an address that somebody reads."""
     reply_to: Sender | None = None
+    """Where replies go."""
     domain: Domain = ""
+    """An owner's address is `user@domain`, if no other key gives one."""
     map: Map | None = None
-    command: Annotated[list[str], PlainValidator(_command)] = []
+    """An address map from users to their addresses."""
+    command: Annotated[list[str], Reader(_command, kind="command")] = []
+    """A program that prints a user's address."""
     job_address: Flag = False
+    """Use the job's `--mail-user`, if it is within `domain` or `job_domains`."""
     job_domains: Many[Domain] = []
+    """Further domains for `job_address`."""
     admins: Many[Address] = []
+    """Who gets mail about faults, summaries, and steps that mail `admins`."""
     sponsors: Map | None = None
+    """An address map from accounts to their sponsors."""
     at_most_every: Duration = HOUR
+    """The least time between mails to one owner. Notices wait for the next mail (or mails, if
+    their recipients differ). `0s` turns this off.
+    """
     per_second: Count = 5
-    hours: Many[Annotated[SendingHours, reads(SendingHours.parse)]] = []
+    """The most mails to send in a second."""
+    hours: Many[Annotated[SendingHours, reads(SendingHours.parse, "hours")]] = []
+    """When owners may be warned. Default: always."""
     days_off: Many[Day] = []
-    summary: Many[Annotated[Appointment, reads(Appointment.parse)]] = []
-    templates: Annotated[Path | None, PlainValidator(_templates)] = None
+    """Days on which owners are not warned."""
+    summary: Many[Annotated[Appointment, reads(Appointment.parse, "schedule")]] = []
+    """When admins get a list of the `low` jobs."""
+    templates: Annotated[Path | None, Reader(_templates, kind="path")] = None
+    """The folder of the site's own templates. Default: `templates`, if it exists."""
 
     @classmethod
     def prepared(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """Adds `templates` if it is absent, so that its reader looks for the default folder."""
         return {"templates": None} | super().prepared(data)
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_keys_together(self) -> Self:
         if bool(self.host) == bool(self.folder):
             raise ValueError('give either "host", the relay, or "folder", to write .eml files')
         if re.fullmatch(r"[^:]*:[^:]*", self.host):
@@ -115,4 +141,5 @@ class MailSection(Login):
 
     @property
     def relay_port(self) -> int:
+        """The port to connect to: `port`, or the usual one for `security`."""
         return self.port or {"none": 25, "starttls": 587, "tls": 465}[self.security]

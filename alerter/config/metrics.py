@@ -1,4 +1,4 @@
-"""One entry of the `metrics:` section, laid over its preset."""
+"""One entry of the `metrics:` section, with its preset's values as defaults."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import PlainValidator, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from alerter.config.document import Document
 from alerter.config.fields import (
@@ -17,6 +17,7 @@ from alerter.config.fields import (
     Many,
     Misplaced,
     Period,
+    Reader,
     Text,
     TokenLogin,
     Url,
@@ -32,13 +33,14 @@ from alerter.core import units
 # Each has a class in metrics/stores/registry.py.
 METRIC_SOURCES = ("influx", "prometheus", "ganglia", "gridengine", "demo")
 POLLED = ("ganglia", "gridengine")  # they know only the present
-_FOLDER = Path(__file__).parent.parent / "metrics" / "presets"
-PRESETS = sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+_PRESET_FOLDER = Path(__file__).parent.parent / "metrics" / "presets"
+PRESETS = sorted(path.stem for path in _PRESET_FOLDER.glob("*.yaml"))
 
 
 @cache
 def preset(name: str) -> dict[str, Any]:
-    return dict(Document(_FOLDER / f"{name}.yaml").data)
+    """Reads a preset's file, as data that is not yet validated."""
+    return dict(Document(_PRESET_FOLDER / f"{name}.yaml").data)
 
 
 def _lag(value: Any, info: ValidationInfo) -> float:
@@ -62,24 +64,55 @@ def _header_value(text: str) -> str:
 
 
 class MetricsSection(TokenLogin):
+    """One source of metrics. Its preset can replace the defaults below."""
+
     source: Annotated[str, choice(*METRIC_SOURCES)] = "influx"
+    """The kind of store."""
     url: Url = ""
+    """Where the store is. For Prometheus, all that comes before `/api/v1/query`."""
     database: Text = ""
+    """InfluxDB only: the database or bucket."""
     retention_policy: Text = ""
-    headers: dict[Annotated[str, reads(_header_name)], Annotated[str, reads(_header_value)]] = {}
+    """InfluxDB only. Default: the database's."""
+    headers: dict[
+        Annotated[str, reads(_header_name, "text")], Annotated[str, reads(_header_value, "text")]
+    ] = {}
+    """Prometheus only: sent with each request. Not for secrets."""
     params: dict[str, Many[Text]] = {}
+    """Prometheus only: added to each request's URL. A list repeats its parameter."""
     preset: Annotated[str, choice(*PRESETS)] = ""
+    """The collector that fills the store."""
     interval: Period = 60
-    lag: Annotated[float, PlainValidator(_lag)] = 120
-    polls_processes: Flag = False  # so it misses those that live between two samples
-    host_tag: Annotated[Many[Text], Filled] = ["host"]  # the first that a series has
+    """How often the collector samples. If this is too short, samples seem missing and jobs are
+    `unknown`.
+    """
+    lag: Annotated[float, Reader(_lag, kind="duration")] = 120
+    """How late a sample can arrive: a later one is not seen. Windows end this long before now.
+    Also takes the form `40 intervals`.
+    """
+    polls_processes: Flag = False
+    """The collector misses short-lived processes. `doctor` then objects to rules that cancel by
+    its data.
+    """
+    host_tag: Annotated[Many[Text], Filled] = ["host"]
+    """The tag that names the node: the first of these that a series has. `gpu01`,
+    `gpu01.example.edu` and `gpu01:9400` are one node. Default: `host`; in Prometheus,
+    `instance`.
+    """
     gpu_tag: Many[Text] = []
-    hosts: dict[str, Text] = {}  # the scheduler's name, by the collector's
+    """The tag that holds the scheduler's index of a GPU."""
+    hosts: dict[str, Text] = {}
+    """From the collector's node names to the scheduler's, where they differ: `{gpu01-ib:
+    gpu01}`.
+    """
     where: dict[str, TagValue] = {}
+    """Tags that every series must have: `{cluster: orion}`. `/.../` is a regular expression."""
     series: dict[str, Many[Series]] = {}
+    """Changes to the preset, or the site's own series, by metric."""
 
     @classmethod
     def prepared(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """Fills in the preset's values, and merges the site's series into the preset's."""
         data = super().prepared(data)
         source = str(data.get("source", "")).strip().lower()
         if source in PRESETS and not {"preset", "series"} & set(data):
@@ -96,7 +129,7 @@ class MetricsSection(TokenLogin):
 
     @field_validator("series")
     @classmethod
-    def _declare(
+    def _register_metrics(
         cls, series: dict[str, list[Series]], info: ValidationInfo
     ) -> dict[str, list[Series]]:
         known = context_of(info).metrics
@@ -107,22 +140,24 @@ class MetricsSection(TokenLogin):
         return series
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_keys_of_source(self) -> Self:
         if not self.series:
             raise ValueError(f'name a "preset" ({", ".join(PRESETS)}), or map "series"')
         if self.preset and (fitting := preset(self.preset)["source"]) != self.source:
             raise Misplaced(f'preset "{self.preset}" is for "source: {fitting}"', "preset")
         if self.source == "influx":
-            self._complete_for_influx()
+            self._check_influx_keys()
         if self.source in POLLED:
-            self._complete_for_polled()
+            self._check_polled_keys()
         if self.source == "prometheus":
-            self._complete_for_prometheus()
+            self._check_prometheus_keys()
         else:
-            self._refuse(("headers", "params"), ("job_from",), 'it is for "source: prometheus"')
+            self._refuse_keys(
+                ("headers", "params"), ("job_from",), 'it is for "source: prometheus"'
+            )
         return self
 
-    def _complete_for_influx(self) -> None:
+    def _check_influx_keys(self) -> None:
         if not self.url.lower().startswith(("http://", "https://")):
             raise Misplaced('InfluxDB needs a "url" like http://localhost:8086', "url")
         if not self.database:
@@ -131,25 +166,29 @@ class MetricsSection(TokenLogin):
             if not all(series.measurement for series in alternatives):
                 raise Misplaced(f'{name} needs a "measurement"', "series", name)
 
-    def _complete_for_prometheus(self) -> None:
+    def _check_prometheus_keys(self) -> None:
         if not self.url.lower().startswith(("http://", "https://")):
             raise Misplaced('Prometheus needs a "url" like http://localhost:9090', "url")
-        self._refuse(("database", "retention_policy"), (), "it is InfluxDB's")
-        self._refuse((), ("measurement", "plus"), 'Prometheus has only metrics, named in "field"')
+        self._refuse_keys(("database", "retention_policy"), (), "it is InfluxDB's")
+        self._refuse_keys(
+            (), ("measurement", "plus"), 'Prometheus has only metrics, named in "field"'
+        )
         for name in {"query", "time"} & set(self.params):
             raise Misplaced(f'leave "{name}" out: each request has its own', "params", name)
 
-    def _complete_for_polled(self) -> None:
+    def _check_polled_keys(self) -> None:
         unused = ["database", "retention_policy", "username", "ca_file", "token_file", "token_env"]
-        unused += ["password_file", "password_env", *["url"] * (self.source == "gridengine")]
-        self._refuse(unused, ("measurement", "plus"), f"{self.source} has no use for it")
+        unused += ["password_file", "password_env"]
+        if self.source == "gridengine":
+            unused.append("url")
+        self._refuse_keys(unused, ("measurement", "plus"), f"{self.source} has no use for it")
         url = urlsplit(self.url)
         if self.source == "ganglia" and not (url.scheme == "tcp" and url.hostname and url.port):
             example = "tcp://localhost:8651 (gmetad) or tcp://localhost:8649 (gmond)"
             raise Misplaced(f'Ganglia needs a "url" like {example}', "url")
 
-    def _refuse(self, keys: Sequence[str], of_series: Sequence[str], why: str) -> None:
-        """Keys that this source would ignore."""
+    def _refuse_keys(self, keys: Sequence[str], of_series: Sequence[str], why: str) -> None:
+        """Raises an error for a key, of the source or of a series, that would have no effect."""
         for key in keys:
             if getattr(self, key):
                 raise Misplaced(f'leave "{key}" out: {why}', key)
@@ -159,5 +198,5 @@ class MetricsSection(TokenLogin):
 
     @property
     def name(self) -> str:
-        """For messages. The URL holds no secret."""
+        """The source's name in messages. It is safe to show, as a URL may hold no secret."""
         return " ".join(filter(None, (self.source, self.url, self.database)))

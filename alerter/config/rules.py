@@ -4,7 +4,7 @@ import math
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from alerter.config import fields
 from alerter.config.fields import (
@@ -13,6 +13,7 @@ from alerter.config.fields import (
     Flag,
     Many,
     Misplaced,
+    Reader,
     Section,
     Share,
     Text,
@@ -26,7 +27,7 @@ from alerter.core.selector import Selector
 from alerter.core.units import DAY
 
 
-def _line(value: Any, info: ValidationInfo) -> Line:
+def _parse_condition_line(value: Any, info: ValidationInfo) -> Line:
     return parse_line(fields.text_of(value), fields.context_of(info).metrics)
 
 
@@ -54,72 +55,100 @@ def _repeat(text: str) -> float:
 
 
 def _names(text: str) -> list[str]:
-    """`alice, bob` without brackets is two names: no such name holds a comma."""
+    """Splits `alice, bob` into two names. A comma inside a pattern's [...] does not split."""
     return re.split(r"\s*,\s*(?![^\[]*\])", text)
 
 
 def _nodes(text: str) -> list[str]:
-    """Admins write host lists, and a shell would read `n[01-16]` as one character."""
+    """Expands a host list. As a shell pattern, the [...] of `n[01-16]` would be one character."""
     return hostlist.expand(text) if re.search(r"\[[0-9,-]+\]", text) else _names(text)
 
 
-When = Annotated[Many[Annotated[Line, PlainValidator(_line)]], Filled]
-Repeat = Annotated[Many[Annotated[float, reads(_repeat)]], Filled]
-Recipients = Annotated[Many[Annotated[str, reads(_recipient)]], Filled]
-RuleName = Annotated[str, PlainValidator(_rule_name)]
-Names = Annotated[Many[Annotated[list[str], reads(_names)]], Filled]
+When = Annotated[Many[Annotated[Line, Reader(_parse_condition_line, kind="condition")]], Filled]
+Repeat = Annotated[Many[Annotated[float, reads(_repeat, "duration")]], Filled]
+Recipients = Annotated[Many[Annotated[str, reads(_recipient, "recipient")]], Filled]
+RuleName = Annotated[str, Reader(_rule_name, kind="name")]
+Names = Annotated[Many[Annotated[list[str], reads(_names, "pattern")]], Filled]
 
 
 class SelectorSection(Section):
+    """An entry of `match` or `except`. A job fits an entry when it fits all the entry's keys,
+    and fits a list when it fits any item.
+    """
+
     user: Names = []
+    """The owner."""
     group: Names = []
+    """The group."""
     account: Names = []
+    """The account."""
     partition: Names = []
+    """The partition."""
     qos: Names = []
+    """The QOS."""
     reservation: Names = []
-    name: Annotated[Many[Annotated[list[str], reads(lambda text: [text])]], Filled] = []
-    node: Annotated[Many[Annotated[list[str], reads(_nodes)]], Filled] = []
+    """The reservation."""
+    name: Annotated[Many[Annotated[list[str], reads(lambda text: [text], "pattern")]], Filled] = []
+    """The job's name."""
+    node: Annotated[Many[Annotated[list[str], reads(_nodes, "pattern")]], Filled] = []
+    """Any of the job's nodes. Takes host lists too: `gpu[01-16]`."""
     gpu_model: Names = []
+    """Any of the job's GPUs, as the scheduler names them."""
     interactive: Flag | None = None
-    until: Annotated[float, PlainValidator(_until)] = math.inf
+    """`true` for `salloc` and `srun`, `false` for batch jobs."""
+    until: Annotated[float, Reader(_until, kind="time")] = math.inf
+    """Only up to this time. A date includes that whole day."""
     first: Duration = math.inf
+    """Only for this much of the job's run time."""
     reason: Text = ""
+    """A note, shown by `dry-run` and `explain`."""
 
     @classmethod
     def prepared(cls, data: dict[str, Any]) -> dict[str, Any]:
-        return data  # here an empty key must not count as absent: that would select everybody
+        # A key without a value must stay an error here. Dropping it would select every job.
+        return data
 
     @model_validator(mode="after")
-    def _selects(self) -> Self:
+    def _check_has_a_key(self) -> Self:
         if self.model_fields_set <= {"reason"}:
             raise ValueError("this entry selects every job: add a key such as user or partition")
         return self
 
     def selector(self) -> Selector:
+        """Builds the policy's selector."""
         lists = {key: value for key, value in self if isinstance(value, list) and value}
         patterns = {key: [one for some in value for one in some] for key, value in lists.items()}
         return Selector(patterns, self.interactive, self.until, self.first, self.reason)
 
 
 class StepSection(Section):
+    """One step of a rule's ladder."""
+
     after: Duration = 0
+    """The wait since the relay accepted the step before. For the first step, since the job was
+    found `low`.
+    """
     mail: Recipients = []
+    """`owner`, `admins`, `sponsor` (of the job's account), or addresses."""
     cancel: Flag = False
+    """End the job and tell its owner. This step must be last, and after a mail to the owner."""
     when: When = []
+    """A further condition. The ladder waits at this step until it holds."""
 
     @model_validator(mode="after")
-    def _acts(self) -> Self:
+    def _check_has_an_action(self) -> Self:
         if not self.mail and not self.cancel:
             raise ValueError('a step needs "mail" or "cancel: true"')
         return self
 
     def step(self) -> Step:
-        to = dict.fromkeys([OWNER] * self.cancel + self.mail)
+        """Builds the policy's step. A cancel always mails the owner."""
+        to = dict.fromkeys([OWNER, *self.mail] if self.cancel else self.mail)
         when = Condition(tuple(self.when)) if self.when else None
         return Step(tuple(to), self.after, when, self.cancel)
 
 
-def _ladder(steps: list[StepSection]) -> list[StepSection]:
+def _check_cancel_step(steps: list[StepSection]) -> list[StepSection]:
     for number, step in enumerate(steps):
         if step.cancel and not any(OWNER in earlier.mail for earlier in steps[:number]):
             message = "a cancel needs a warning first: add the step {mail: owner} before it"
@@ -131,28 +160,47 @@ def _ladder(steps: list[StepSection]) -> list[StepSection]:
 
 
 class DefaultsSection(Section):
+    """Settings for every rule. A rule can set its own."""
+
     repeat: Repeat = [DAY]
+    """The time until the same step is mailed again, counted from its last mail, also across
+    recoveries. `never` mails once. With `[4h, 24h, never]`, each mail takes the next wait, and
+    the last wait stays.
+    """
     coverage: Share = 0.8
+    """The share of a window's samples that must be present."""
     snooze: Duration = 0
+    """The longest snooze that an owner may claim for one job."""
     shadow: Flag = False
+    """Only record what the rule would do. It sends nothing and affects no live rule."""
     exceptions: Many[SelectorSection] = Field([], alias="except")
+    """Jobs to leave alone. A rule's own list adds to that of `defaults`."""
 
 
 class RuleSection(DefaultsSection):
+    """One rule, under its name."""
+
     when: When
+    """The condition under which a job is `low`."""
     match: Annotated[Many[SelectorSection], Filled] = []
+    """The jobs that the rule is for. Default: all."""
     unless: Many[RuleName] = []
-    steps: Annotated[Many[StepSection], Filled, AfterValidator(_ladder)] = []
+    """Other rules. A job is `exempt` while one of them finds it `low`, `young` or `unknown`."""
+    steps: Annotated[Many[StepSection], Filled, AfterValidator(_check_cancel_step)] = []
+    """The ladder. Default: mail the owner."""
     advice: Text = ""
+    """Text to add to the mail."""
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
-        _bounded(self.when, [], "when")
+    def _check_conditions(self) -> Self:
+        _require_elapsed_for_over_job(self.when, [], "when")
         for number, step in enumerate(self.steps):
-            _bounded(step.when, self.when, "steps", number, "when")
+            _require_elapsed_for_over_job(step.when, self.when, "steps", number, "when")
         return self
 
     def rule(self, name: str, defaults: DefaultsSection) -> Rule:
+        """Builds the policy's rule, with `defaults` for the keys that are not set."""
+
         def setting(key: str) -> Any:
             return getattr(self if key in self.model_fields_set else defaults, key)
 
@@ -171,7 +219,7 @@ class RuleSection(DefaultsSection):
         )
 
 
-def _bounded(lines: list[Line], around: list[Line], *at: str | int) -> None:
+def _require_elapsed_for_over_job(lines: list[Line], around: list[Line], *at: str | int) -> None:
     whole = any(measure.window == WHOLE_JOB for measure in Condition(tuple(lines)).measures())
     if whole and Condition((*lines, *around)).least_elapsed is None:
         raise Misplaced('"over job" needs a line like "elapsed >= 1h" beside it', *at)

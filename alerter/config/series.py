@@ -30,6 +30,7 @@ _CEILINGS = {Kind.PERCENT: 100.5, Kind.SIZE: 2.0**46, Kind.POWER: 1e5, Kind.NUMB
 
 
 def pattern(text: str) -> str:
+    """Returns the text if it is a regular expression, and raises ValueError if not."""
     try:
         re.compile(text)
     except re.error as error:
@@ -38,6 +39,7 @@ def pattern(text: str) -> str:
 
 
 def is_pattern(value: str) -> bool:
+    """Whether a tag's value is written as a regular expression: `/.../`."""
     return len(value) > 1 and value[0] == value[-1] == "/"
 
 
@@ -47,43 +49,75 @@ def _tag_value(text: str) -> str:
     return text
 
 
-TagValue = Annotated[str, reads(_tag_value)]
+TagValue = Annotated[str, reads(_tag_value, "text")]
 
 
 class JobFrom(Section):
-    """A second Prometheus metric, which says whose a series is."""
+    """A second Prometheus metric, which says which job a series belongs to. `job_tag` is then
+    one of its labels, or its name if its value is the job's id.
+    """
 
     field: Text
-    match: Annotated[dict[str, Text], Filled]  # its label, by the series' own that must equal it
+    """The second metric's name."""
+    match: Annotated[dict[str, Text], Filled]
+    """From each label of the series to the second metric's label that must equal it."""
 
 
 class Series(Section):
+    """Where a collector keeps one metric."""
+
     measurement: Text = ""
-    plus: Many[Text] = []  # further measurements, whose fields are added
-    field: Annotated[Many[Text], Filled]  # several are added up
-    per: Many[Text] = []  # fields to divide by, added up
+    """InfluxDB only: the measurement."""
+    plus: Many[Text] = []
+    """InfluxDB only: further measurements, whose fields are added."""
+    field: Annotated[Many[Text], Filled]
+    """The field, or in Prometheus the metric's name. Several are added up."""
+    per: Many[Text] = []
+    """A field to divide by. Several are added up first."""
     unit: Annotated[str, choice(*(unit for units in _UNITS.values() for unit in units))]
+    """The value's unit. `s`, `ms`, `us` and `ns` are CPU time."""
     counter: Flag = False
+    """The value only grows, and its rate is used."""
     scale: Number = 1
+    """The value is multiplied by this."""
     offset: Number = 0
-    min: Number = -1e-6  # rounding can leave an idle node a hair below zero
+    """This is added after `scale`."""
+    # Rounding can put the reading of an idle node slightly below zero.
+    min: Number = -1e-6
+    """Smaller readings are dropped as impossible. A negative reading that is kept counts as 0.
+    Default: just below 0.
+    """
     max: Number | None = None
+    """Larger readings are dropped as impossible. Default: by unit."""
     where: dict[str, TagValue] = {}
+    """As for the source, for this series alone."""
     host_tag: Many[Text] = []
+    """Replaces the source's."""
     gpu_tag: Many[Text] | None = None
+    """Replaces the source's."""
     job_tag: Text = ""
-    job_pattern: Annotated[str, reads(pattern)] = ""
-    job_from: JobFrom | None = None  # `job_tag` is then its label, or its name for its value
+    """The tag that holds the job's id."""
+    job_pattern: Annotated[str, reads(pattern, "regex")] = ""
+    """Its group picks the id out of that tag."""
+    job_from: JobFrom | None = None
+    """Prometheus only: another metric names the job."""
     parts: Many[Text] = []
+    """Tags whose series add up to the job's figure: `[step, task]`."""
     not_alone: dict[str, Many[Text]] = {}
+    """Values of those tags that do not count as a measurement by themselves, such as Slurm's
+    extern step.
+    """
     slices: Flag = False
+    """The series is valid for a MIG slice. It needs a `job_tag`."""
 
     @property
     def kind(self) -> Kind:
+        """What the series measures, as its unit shows."""
         return next(kind for kind, units in _UNITS.items() if self.unit in units)
 
     @property
     def factor(self) -> float:
+        """What to multiply a reading by, to get the metric's own unit."""
         return _UNITS[self.kind][self.unit]
 
     @property
@@ -97,7 +131,7 @@ class Series(Section):
 
 
 def metric_for(name: str, alternatives: list[Series]) -> Metric:
-    """The metric that these series feed, built in or the site's own."""
+    """Returns the metric of that name, built in or new, and checks that the series fit it."""
     if not re.fullmatch(r"[a-z][a-z0-9_.]*", name):
         raise Misplaced("a metric's name has letters, digits, dots and underscores", name)
     per_gpu = name.startswith("gpu.")
@@ -118,7 +152,7 @@ def metric_for(name: str, alternatives: list[Series]) -> Metric:
 
 
 def overlay(preset: Any, own: Any) -> Any:
-    """A site's entry with a field and a unit replaces the preset's. Any other amends it."""
+    """Merges a site's series into the preset's. One with a field and a unit replaces it."""
     if not preset or not isinstance(own, dict) or {"field", "unit"} <= set(own):
         return own
     return [each | own for each in (preset if isinstance(preset, list) else [preset])]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 from tzlocal import get_localzone
 
 from alerter.config.digests import DigestSection
@@ -19,6 +19,7 @@ from alerter.config.fields import (
     Many,
     Misplaced,
     Period,
+    Reader,
     Section,
     Share,
     Size,
@@ -46,7 +47,7 @@ def _zone(value: Any, info: ValidationInfo) -> tzinfo:
     try:
         zone = get_localzone() if name is None else ZoneInfo(name)
     except (LookupError, ValueError, OSError):
-        # Zone names are file names, so another letter case does not find them.
+        # ZoneInfo looks for a file of that name, so it fails on another letter case.
         known = {each.lower(): each for each in available_timezones()} if name else {}
         if (name or "").lower() not in known:
             which = f'unknown time zone "{name}"' if name else "the host's time zone is unclear"
@@ -56,55 +57,86 @@ def _zone(value: Any, info: ValidationInfo) -> tzinfo:
     return zone
 
 
-def _line(text: str) -> str:
+def _one_line(text: str) -> str:
     if not text.isprintable():
         raise ValueError("expected one line of text")
     return text
 
 
 class BreakerSection(Section):
+    """When to hold all notices, because many jobs fell idle together. All limits must be met."""
+
     enabled: Flag = True
+    """Use the breaker."""
     share: Share = 0.5
+    """More than this share of the busy jobs fell idle."""
     users: Count = 10
+    """Those jobs belong to at least this many users."""
     within: Period = 10 * MINUTE
+    """They fell idle within this time."""
     idle: Share = 0.05
+    """A job is idle with no GPU above this, or no node above this share of its cores."""
 
 
 class WatchdogSection(Section):
+    """When to tell admins that alerter lacks data."""
+
     unknown: Share = 0.5
+    """A rule cannot judge more than this share of its jobs."""
     unknown_for: Period = HOUR
+    """How long `unknown` must be exceeded."""
     down_for: Period = 15 * MINUTE
+    """How long a source must have failed."""
 
 
 class Config(Section):
-    """Sections are read in this order, and `rules` needs the zone and the metrics."""
+    """The whole of `rules.yaml`."""
 
-    cluster: Annotated[str, reads(_line)] = ""
+    # Keys are validated in this order. `rules` needs `timezone` and `metrics` before it.
+    cluster: Annotated[str, reads(_one_line, "text")] = ""
+    """The name in subjects and reports. It is part of each job's identity, so do not change it."""
     every: Period = MINUTE
+    """The time between cycles."""
     state: File = Field(default_factory=lambda: Path("alerter.db"))
+    """The state file: what was sent, the outbox and the history."""
     retention: Period = 90 * DAY
+    """How long the allocations of ended jobs are kept, for `explain` and replay."""
     cache_limit: Size = 8 * GIB
-    timezone: Annotated[tzinfo, PlainValidator(_zone)] = UTC
+    """Rules that need a larger cache are refused."""
+    timezone: Annotated[tzinfo, Reader(_zone, kind="zone")] = UTC
+    """For mails, sending hours and dates, such as `Europe/Oslo`. Default: the host's."""
     jobs: JobsSection
+    """The scheduler."""
     metrics: Many[MetricsSection] = []
+    """The metric sources."""
     mail: MailSection | None = None
+    """The relay and addresses. `alerter run` needs it."""
     web: WebSection = Field(default_factory=WebSection)
+    """The pages and monitoring."""
     history: HistorySection = Field(default_factory=HistorySection)
+    """Ended jobs."""
     allow_cancel: Flag = False
+    """Let steps cancel jobs. While false, a cancel is only recorded."""
     cancels_per_hour: Count = 10
+    """The most cancels to try in an hour."""
     breaker: BreakerSection = Field(default_factory=BreakerSection)
+    """The guard against outages."""
     watchdog: WatchdogSection = Field(default_factory=WatchdogSection)
+    """Mail about missing data."""
     defaults: DefaultsSection = Field(default_factory=DefaultsSection.model_construct)
+    """Settings for every rule."""
     rules: dict[str, RuleSection] = {}
+    """The rules, by name."""
     digests: dict[str, DigestSection] = {}
+    """The digests, by name."""
 
     @classmethod
     def prepared(cls, data: dict[str, Any]) -> dict[str, Any]:
-        # These two pass through their validators even when absent: the host and folder decide.
+        # These defaults depend on the host and on the file's folder, so their readers must run.
         return {"timezone": None, "state": "alerter.db"} | super().prepared(data)
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
+    def _check_sections_together(self) -> Self:
         if self.allow_cancel and self.jobs.source == "slurm-web":
             message = 'Slurm-web cannot cancel a job: use "source: slurmrestd" under "jobs"'
             raise Misplaced(message, "allow_cancel")
@@ -112,7 +144,7 @@ class Config(Section):
             if not name or not name.isprintable():
                 raise Misplaced("a rule's name is one line of text", "rules", name)
             for number, step in enumerate(rule.steps):
-                self._reachable(step.to, "rules", name, "steps", number, "mail")
+                self._require_addresses(step.to, "rules", name, "steps", number, "mail")
             for measure in rule.measures():
                 for source in self.metrics:
                     most = MOST_INTERVALS * source.interval
@@ -132,24 +164,29 @@ class Config(Section):
                 message = 'the history does not reach so far: raise "retention" under "history"'
                 raise Misplaced(message, "digests", name, "over")
             for number, each in enumerate(digest.steps):
-                self._reachable(each.mail, "digests", name, "steps", number, "mail")
+                self._require_addresses(each.mail, "digests", name, "steps", number, "mail")
         return self
 
-    def _reachable(self, to: Sequence[str], *at: str | int) -> None:
+    def _require_addresses(self, to: Sequence[str], *at: str | int) -> None:
         for role, key in (ADMINS, "admins"), (SPONSOR, "sponsors"):
             if role in to and not getattr(self.mail, key, None):
                 raise Misplaced(f'this step mails "{role}", so set "{key}" under "mail"', *at)
 
     @property
     def templates(self) -> Path | None:
+        """The folder of the site's own templates, if it has one."""
         return self.mail.templates if self.mail else None
 
     @cached_property
     def policy(self) -> Policy:
+        """All that `decide` needs from the file, with the defaults applied."""
         mail, breaker = self.mail or MailSection.model_construct(), self.breaker
         return Policy(
             cluster=self.cluster,
-            rules={name: self.rules[name].rule(name, self.defaults) for name in self._order()},
+            rules={
+                name: self.rules[name].rule(name, self.defaults)
+                for name in self._rules_in_unless_order()
+            },
             calendar=Calendar(self.timezone, tuple(mail.hours), frozenset(mail.days_off)),
             at_most_every=mail.at_most_every,
             allow_cancel=self.allow_cancel,
@@ -165,7 +202,7 @@ class Config(Section):
         )
 
     def without_rules(self) -> "Config":
-        """For a look at current use, which needs no window."""
+        """Returns a copy with no rules, digests or breaker, so that no window is fetched."""
         bare: dict[str, Any] = {
             "rules": {},
             "digests": {},
@@ -174,7 +211,7 @@ class Config(Section):
         fields = {name: getattr(self, name) for name in Config.model_fields}
         return Config.model_construct(**fields | bare)
 
-    def _order(self) -> list[str]:
+    def _rules_in_unless_order(self) -> list[str]:
         graph = TopologicalSorter[str](dict.fromkeys(self.rules, ()))
         for name, rule in self.rules.items():
             graph.add(name, *rule.unless)
@@ -186,7 +223,7 @@ class Config(Section):
             raise Misplaced(message, "rules", circle[0], "unless") from None
 
     def warnings(self) -> list[str]:
-        """What is valid, and yet unlikely to be meant."""
+        """Lists the settings that are valid, but probably not what the admin meant."""
         collected = {name for source in self.metrics for name in source.series}
         found = [
             f'no source collects {metric}, so rule "{name}" cannot tell'

@@ -1,4 +1,4 @@
-"""Holds a document against a schema, and puts every error in the admin's words and place."""
+"""Validates a document, and turns pydantic's errors into plain messages with line and column."""
 
 from collections.abc import Iterator
 from typing import Any, TypeVar, get_args, get_origin
@@ -11,10 +11,11 @@ from alerter.config.fields import Context, Section
 from alerter.core.errors import likely
 
 S = TypeVar("S", bound=Section)
-_MOST_ERRORS = 500  # to word many thousands would take minutes
+_MOST_ERRORS = 500  # making messages for many thousands would take minutes
 
 
 def validate(schema: type[S], document: Document, context: Context) -> S:
+    """Reads a document into the model `schema`. Raises Invalid with all its mistakes."""
     problems = list(document.problems)
     try:
         section = schema.model_validate(document.data or {}, context=context)
@@ -68,7 +69,7 @@ def _hint(schema: type[Section], at: Location) -> str:
 
 
 def _section_at(kind: Any, at: Location) -> type[Section]:
-    """The schema that governs a location."""
+    """Finds the model of the section at a location."""
     names = [part for part in at if isinstance(part, str)]
     if isinstance(kind, type) and issubclass(kind, Section):
         if not names:

@@ -17,7 +17,8 @@ def _listen(text: str) -> tuple[str, int]:
 
 
 def _header(text: str) -> str:
-    # To the server, "_" and "-" are one. It drops the first kind, which a proxy might let pass.
+    # The server drops headers with "_" in their name. WSGI cannot tell "_" from "-", so such
+    # a header could pass a proxy and then be taken for the proxy's own.
     if not re.fullmatch(r"[A-Za-z0-9-]+", text):
         raise ValueError(f'"{text}" is not a header\'s name: write one like X-Remote-User')
     return text
@@ -34,16 +35,26 @@ def _network(text: str) -> IPv4Network | IPv6Network:
 
 
 class WebSection(Section):
-    listen: Annotated[tuple[str, int], reads(_listen)] | None = None
-    url: Url = ""  # where readers of a mail reach it
-    viewer_header: Annotated[str, reads(_header)] = ""
-    proxy: Many[Annotated[IPv4Network | IPv6Network, reads(_network)]] = []
+    """The web site, `/metrics` and `/healthz`. A change needs a restart."""
+
+    listen: Annotated[tuple[str, int], reads(_listen, "host:port")] | None = None
+    """Where to listen. A port alone is on 127.0.0.1. Without this key, nothing is served."""
+    url: Url = ""
+    """Where readers reach the site. With it, mails link to the job's page."""
+    viewer_header: Annotated[str, reads(_header, "text")] = ""
+    """The header in which your login proxy names the viewer."""
+    proxy: Many[Annotated[IPv4Network | IPv6Network, reads(_network, "network")]] = []
+    """The IP addresses or networks from which that header is trusted."""
     admins: Many[Text] = []
+    """The viewers who see every job."""
     hide_names: Flag = False
+    """Leave out user, job and account names, in the JSON too."""
     public: Flag = False
+    """Show everything to anyone who can reach the port, also beyond loopback."""
 
     @property
     def on_loopback(self) -> bool:
+        """Whether only this host can reach the port."""
         host = self.listen[0] if self.listen else "localhost"
         try:
             return ip_address(host).is_loopback
@@ -51,7 +62,7 @@ class WebSection(Section):
             return host.lower() == "localhost"
 
     @model_validator(mode="after")
-    def _guarded(self) -> Self:
+    def _check_access(self) -> Self:
         if self.url and not self.url.lower().startswith(("http://", "https://")):
             raise Misplaced("write a URL like https://hpc.example.edu/alerter", "url")
         if self.viewer_header and not self.proxy:

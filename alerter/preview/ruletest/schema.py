@@ -1,9 +1,9 @@
-"""A file of rule tests."""
+"""The models of a file of rule tests. Their docstrings go into the manual's page of keys."""
 
 import math
 from typing import Annotated, Any, Self
 
-from pydantic import PlainValidator, ValidationInfo, model_validator
+from pydantic import ValidationInfo, model_validator
 
 from alerter.config.document import fold
 from alerter.config.fields import (
@@ -14,6 +14,7 @@ from alerter.config.fields import (
     Many,
     Misplaced,
     Period,
+    Reader,
     Section,
     Size,
     Text,
@@ -47,38 +48,62 @@ def _use(value: Any, info: ValidationInfo) -> dict[str, list[Timeline]]:
 
 
 class JobSection(Section):
+    """A simulated job. Its totals are spread evenly over its nodes."""
+
     id: Text = ""
+    """For `expect`. Default: 1, 2 and so on."""
     user: Text = "user"
+    """The owner. Jobs of one user share `at_most_every`, which can delay a mail."""
     group: Text = ""
+    """The group."""
     account: Text = ""
+    """The account."""
     partition: Text = ""
+    """The partition."""
     qos: Text = ""
+    """The QOS."""
     reservation: Text = ""
+    """The reservation."""
     name: Text = ""
+    """The job's name."""
     comment: Text = ""
+    """The comment."""
     interactive: Flag = False
+    """Not a batch job."""
     node: Many[Text] = []
+    """The nodes' names, in place of `nodes`."""
     nodes: Annotated[int, whole(1, 1000)] = 1
+    """How many nodes."""
     cpus: Count = 0
+    """Total CPUs. Default: one per node."""
     mem: Size = 8 * GIB
+    """Total memory."""
     gpus: Annotated[int, whole(0, 1000)] = 0
+    """Total GPUs."""
     gpu_model: Text = ""
+    """The GPUs' model."""
     time_limit: Period | None = None
+    """For `time_limit` and `time_left`. It does not end the job."""
     start: Duration = 0
+    """How long after the test begins."""
     runs_for: Period = 0
-    use: Annotated[dict[str, list[Timeline]], PlainValidator(_use)] = {}
+    """The run time. Default: its longest timeline."""
+    use: Annotated[dict[str, list[Timeline]], Reader(_use, kind="map")] = {}
+    """A timeline for each metric. Default: no data."""
 
     @property
     def length(self) -> float:
+        """The run time in seconds, or 0 if neither `runs_for` nor a timeline gives it."""
         ends = [line.ends[-1] for lines in self.use.values() for line in lines]
         return self.runs_for or max(filter(math.isfinite, ends), default=0)
 
     @property
     def node_count(self) -> int:
+        """The number of nodes, whether they are named or counted."""
         return len(self.node) or self.nodes
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
+    def _check_keys_together(self) -> Self:
         if not self.length:
             raise ValueError('say how long it runs: "runs_for", or a timeline like "0% for 2h"')
         if self.start + self.length > LONGEST:
@@ -92,16 +117,25 @@ class JobSection(Section):
 
 
 class ExpectedSection(Section):
+    """A notice or a digest that must be sent."""
+
     at: Duration
+    """How long after the test begins. The notice must come in the first cycle from then on."""
     job: Text = ""
+    """The job's id. Default: any."""
     rule: RuleName = ""
+    """The rule. Default: any."""
     mail: Recipients = []
+    """The step's recipients, as the rule names them. Default: any."""
     cancel: Flag = False
+    """The step is a cancel."""
     digest: Text = ""
+    """A digest's name, in place of `job` and `rule`."""
     user: Text = ""
+    """The user whom the digest is about. Default: any."""
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
+    def _check_keys_together(self) -> Self:
         if self.digest and (self.job or self.rule or self.cancel):
             raise Misplaced('a digest is about a "user", not a job, a rule or a cancel', "digest")
         if self.user and not self.digest:
@@ -112,17 +146,28 @@ class ExpectedSection(Section):
 
 
 class TestSection(Section):
+    """One test. It starts from an empty state, and lasts until its last job ends: at most 62
+    days.
+    """
+
     name: Text
+    """Shown in the result."""
     begins: Text = ""
+    """The start, in the site's zone. It matters for sending hours and `until`. Default: Monday
+    2024-01-08, 00:00.
+    """
     jobs: Annotated[Many[JobSection], Filled]
+    """The jobs."""
     expect: Many[ExpectedSection]
+    """**Every** notice of the test, in any order. `[]` for none."""
 
     @property
     def ids(self) -> list[str]:
+        """Each job's id: its own, or else its position from 1."""
         return [job.id or str(number) for number, job in enumerate(self.jobs, 1)]
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
+    def _check_keys_together(self) -> Self:
         if len(set(self.ids)) < len(self.ids):
             raise Misplaced("two jobs have the same id", "jobs")
         for number, expected in enumerate(self.expect):
@@ -133,5 +178,9 @@ class TestSection(Section):
 
 
 class TestFile(Section):
+    """A file for `alerter test`."""
+
     config: Text = ""
+    """The rules to test, relative to this file. `-c` overrides it. Default: found as usual."""
     tests: Annotated[Many[TestSection], Filled]
+    """The tests."""

@@ -11,7 +11,7 @@ metrics:
     url: http://localhost:8086
     database: telegraf
     preset: telegraf          # the presets are listed in docs/reference/collectors.md
-    interval: 1m              # no shorter than the collector's own
+    interval: 1m              # not shorter than the collector's own interval
 
 mail:
   host: localhost
@@ -21,7 +21,7 @@ mail:
 
 defaults:
   repeat: 24h                 # at most one mail a day about the same job and rule
-  snooze: 12h                 # the most that an owner may claim for a job that is idle on purpose
+  snooze: 12h                 # the longest pause that an owner may set for a job that is idle on purpose
   except:
     - {interactive: true, first: 8h}
 
@@ -29,7 +29,7 @@ rules:
   idle-gpu:                   # a GPU that has done nothing at all for three hours
     when: max(gpu.util) < 1% over 3h on any gpu
 
-  idle-cpus:                  # many cores, hardly used. GPU jobs rightly leave cores idle.
+  idle-cpus:                  # many cores, hardly used. Idle cores are normal in a GPU job.
     when:
       - gpus == 0
       - cpus >= 8

@@ -1,4 +1,4 @@
-"""Runs one of the scheduler's programs, with a time limit."""
+"""The one way to run another program: with a time limit, and without a shell."""
 
 import os
 import selectors
@@ -9,26 +9,45 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from alerter.core.errors import Failure
-from alerter.schedulers.slurm.stream import PIECE
 
-# Such variables add filters to squeue and sacct, and options to scancel.
-_MEDDLING = ("SQUEUE_", "SCANCEL_", "SACCT_", "SINFO_", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS")
+_PIECE = 2**18  # bytes. The copies of a larger piece would not stay in the processor's cache
+
+
+class TimedOut(Failure):
+    """The program had not ended within the time limit, and was killed."""
+
+
+class BadExit(Failure):
+    """The program ended with another status than 0."""
+
+    def __init__(self, name: str, status: int, said: str) -> None:
+        super().__init__(f"{name} failed with status {status}: {said or 'no message'}")
+        self.status = status
 
 
 def output(
-    command: Sequence[str], timeout: float, name: str = "", env: Mapping[str, str] | None = None
+    command: Sequence[str],
+    timeout: float,
+    name: str = "",
+    env: Mapping[str, str] | None = None,
+    unset: tuple[str, ...] = (),
 ) -> Iterator[bytes]:
-    """Its output as it comes. A failure is raised after the last piece, so read to the end."""
+    """Runs the command, and yields its output as it comes.
+
+    Nothing runs until the first piece is asked for, and a Failure is raised after the last one,
+    so read to the end. `name` is what messages call the program. Its environment is ours, with
+    `env` added, and without the variables whose names begin with one of `unset`.
+    """
     name = name or command[0]
-    clean = {key: value for key, value in os.environ.items() if not key.startswith(_MEDDLING)}
-    complaints = bytearray()
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith(unset)}
+    stderr = bytearray()
     try:
         process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=clean | dict(env or {}),
+            env=inherited | dict(env or {}),
             start_new_session=True,
         )
     except OSError as error:
@@ -36,23 +55,24 @@ def output(
     assert process.stdout and process.stderr
     with process.stdout, process.stderr:
         try:
-            yield from _drain(process, time.monotonic() + timeout, complaints)
+            yield from _drain(process, time.monotonic() + timeout, stderr)
         except TimeoutError:
-            raise Failure(f"{name} gave no answer within {timeout:g} s") from None
+            raise TimedOut(f"{name} gave no answer within {timeout:g} s") from None
         finally:
             if process.returncode is None:
                 with suppress(OSError, subprocess.TimeoutExpired):
-                    os.killpg(process.pid, signal.SIGKILL)  # a wrapper's children too
-                    process.wait(1)  # one that waits for a dead mount cannot even be killed
+                    os.killpg(process.pid, signal.SIGKILL)  # this ends its children too
+                    process.wait(1)  # a process that waits for a dead mount never ends
     if process.returncode:
-        said = " ".join(complaints.decode(errors="replace").split())[-400:]
-        raise Failure(f"{name} failed with status {process.returncode}: {said or 'no message'}")
+        said = " ".join(stderr.decode(errors="replace").split())[-400:]
+        raise BadExit(name, process.returncode, said)
 
 
-def _drain(
-    process: subprocess.Popen[bytes], deadline: float, complaints: bytearray
-) -> Iterator[bytes]:
-    """Until its output has ended, and it has too: an ssh master may keep the other pipe open."""
+def _drain(process: subprocess.Popen[bytes], deadline: float, stderr: bytearray) -> Iterator[bytes]:
+    """Yields the output until it has ended and the process has too.
+
+    It does not wait for the end of stderr, which an ssh master may keep open.
+    """
     assert process.stdout and process.stderr
     out, piece = process.stdout.fileno(), bytearray()
     with selectors.DefaultSelector() as pipes:
@@ -64,13 +84,13 @@ def _drain(
             reading = out in pipes.get_map()
             over = not reading and process.poll() is not None
             for key, _ in pipes.select(left if reading else 0 if over else 0.002):
-                if not (some := os.read(key.fd, PIECE)):
+                if not (some := os.read(key.fd, _PIECE)):
                     pipes.unregister(key.fd)
                 elif key.fd == out:
                     piece += some
                 else:
-                    complaints[:] = (complaints + some)[-4000:]
-            if piece and (over or len(piece) >= PIECE):
+                    stderr[:] = (stderr + some)[-4000:]
+            if piece and (over or len(piece) >= _PIECE):
                 yield bytes(piece)
                 piece.clear()
             if over:

@@ -5,7 +5,7 @@ import numpy as np
 
 from alerter.metrics.stores import influx
 from alerter.metrics.stores.query import Points
-from alerter.schedulers.slurm.listing import Reader
+from alerter.schedulers.slurm.listing import SqueueReader
 from bench import squeue
 from bench.figures import Meter
 
@@ -74,7 +74,7 @@ class GeneratedListing:
     """The real reader, without a process for each listing."""
 
     def __init__(self, section, cluster):
-        self.cluster, self._reader = cluster, Reader(section)
+        self.cluster, self._reader = cluster, SqueueReader(section)
 
     def listing(self, now):
         return self._reader.read(squeue.listing(self.cluster, now))

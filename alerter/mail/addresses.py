@@ -2,10 +2,10 @@
 
 import pwd
 import re
-import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from alerter import process
 from alerter.config.addressmap import read_map
 from alerter.config.fields import ADDRESS
 from alerter.config.mail import MailSection
@@ -17,14 +17,16 @@ from alerter.core.text import plain
 
 @dataclass
 class Recipients:
+    """The addresses that one mail goes to, and the people for whom none was found."""
+
     owner: str = ""
     addresses: list[str] = field(default_factory=list)
     unknown: dict[str, str] = field(default_factory=dict)  # who has no address, and why
-    postponed: dict[str, str] = field(default_factory=dict)  # whose could not be looked up now
+    postponed: dict[str, str] = field(default_factory=dict)  # whose lookup failed, and why
 
 
 class AddressBook:
-    """Lasts for one round of mail, so an edited map needs no reload."""
+    """Looks up addresses. It lasts for one round of mail, so an edited map needs no reload."""
 
     def __init__(self, section: MailSection) -> None:
         self.section = section
@@ -33,6 +35,7 @@ class AddressBook:
         self._hung: Failure | None = None
 
     def recipients(self, mail: Mail) -> Recipients:
+        """Looks up every role that the mail is addressed to."""
         found = Recipients()
         for role in mail.to:
             who = {OWNER: f"user {mail.user}", SPONSOR: f"the sponsor of {mail.account}"}.get(role)
@@ -57,6 +60,10 @@ class AddressBook:
         return list(self.section.admins) if role == ADMINS else [role]
 
     def owner(self, user: str, mail_user: str = "") -> list[str]:
+        """Returns a user's addresses: the job's own, or by the map, the command or the domain.
+
+        Raises Failure if the map or the command does not work.
+        """
         section = self.section
         if section.job_address and ADDRESS.fullmatch(mail_user) and "%" not in mail_user:
             domain = mail_user.partition("@")[2].lower()
@@ -67,7 +74,7 @@ class AddressBook:
             return mapped
         if section.command and (answer := self._ask(user)):
             return [answer]
-        # Directories that qualify their users, as in ada@example.edu, have named the address.
+        # Where user names include the domain, as in ada@example.edu, the name is the address.
         guess = user if user.lower().endswith(f"@{section.domain}") else f"{user}@{section.domain}"
         return [guess] if section.domain and ADDRESS.fullmatch(guess) else []
 
@@ -80,7 +87,7 @@ class AddressBook:
         return self._maps[path] if path else {}
 
     def _ask(self, user: str) -> str:
-        # Anything else could be read as an option, or as part of an LDAP filter.
+        # Any other name could be read as an option, or as part of an LDAP filter.
         if not re.fullmatch(r"\w[\w.@$-]*", user):
             return ""
         if user not in self._answers:
@@ -93,22 +100,20 @@ class AddressBook:
         command = [word.replace("{user}", user) for word in self.section.command]
         command += [user] if command == self.section.command else []
         try:
-            done = subprocess.run(
-                command, capture_output=True, stdin=subprocess.DEVNULL, timeout=self.section.timeout
-            )
-        except OSError as error:
-            raise Failure(f"cannot run {command[0]}: {error.strerror}") from None
-        except subprocess.TimeoutExpired:
-            self._hung = Failure(f"{command[0]} gave no answer in {self.section.timeout:g} s")
-            raise self._hung from None
-        if done.returncode:
-            raise Failure(f"{command[0]} failed with status {done.returncode}")
-        lines = done.stdout.decode(errors="replace").splitlines()
+            printed = b"".join(process.output(command, self.section.timeout))
+        except process.TimedOut as failure:
+            self._hung = failure  # so that one round of mail waits for it only once
+            raise
+        except process.BadExit as failure:
+            # What a site's own command says may name its login, so only the status is passed on.
+            raise Failure(f"{command[0]} failed with status {failure.status}") from None
+        lines = printed.decode(errors="replace").splitlines()
         answers = (line.removeprefix("mail:").strip() for line in lines)
         return next(filter(ADDRESS.fullmatch, answers), "")
 
 
 def first_name(user: str) -> str:
+    """Returns the given name in the account's full name, or else the account's own name."""
     try:
         full, *rest = pwd.getpwnam(user).pw_gecos.split(",")
     except (KeyError, ValueError):

@@ -1,9 +1,16 @@
-"""What the readers of accounting share: lines go in, and batches of jobs go into the history."""
+"""What the schedulers' accounting shares: lines are parsed, and jobs go into the history."""
 
-from collections.abc import Callable, Iterable
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
 
 from alerter.core.ended_job import EndedJob
+from alerter.core.errors import Failure
 from alerter.core.text import plain
 from alerter.state import history
 from alerter.state.state import State
@@ -13,37 +20,59 @@ LONGEST_LINE = 2**20
 EARLIEST, LATEST = 10**8, 10**10  # epoch seconds: 1973 and 2286
 
 
-class Reader:
+class Accounting(Protocol):
+    """A scheduler's record of ended jobs, from which the daemon keeps the history up to date."""
+
+    # Whether each fetch costs a server work. If so, the daemon waits `history.every` between two.
+    costly: bool
+
+    def fetch(self, state: State, now: float) -> None:
+        """Adds the jobs that have ended since the last fetch to the history. Raises Failure."""
+
+    def is_expected(self, state: State) -> bool:
+        """Whether the site relies on it, so that a failure deserves a warning."""
+
+
+class AccountingParser:
+    """Turns lines of accounting into ended jobs, which collect in `jobs` until they are stored."""
+
     def __init__(self) -> None:
         self.jobs: list[EndedJob] = []
         self.subtasks: list[history.Subtask] = []
         self.unfinished = 0  # records of jobs that still run, or never did
 
     def read(self, line: str) -> None:
-        """Raises ValueError, with the cause, for a line that cannot be used."""
+        """Parses one line. Raises ValueError, with the cause, if it cannot be used."""
         raise NotImplementedError
 
     def finish(self) -> None:
-        """No more lines will come."""
+        """Completes the last job, as no more lines will come."""
+
+    def warning(self) -> str:
+        """Returns what the user should know about the lines that were read, if anything."""
+        return ""
 
 
 def misread(name: str, value: object, kind: str) -> ValueError:
+    """Returns the error for a field whose value is not of the kind that it should be."""
     return ValueError(f'{name} is "{plain(str(value), 40)}", which is not {kind}')
 
 
 @dataclass
-class Intake:
+class AccountingLoader:
+    """Passes lines to a parser, stores its jobs in batches, and counts what it has seen."""
+
     state: State
-    reader: Reader
-    complain: Callable[[int, str], None]  # of a line, by its number
+    parser: AccountingParser
+    complain: Callable[[int, str], None]  # gets a bad line's number, and the cause
     lines: int = 0
     jobs: int = 0
     bad: int = 0
-    oldest: float = LATEST  # end
+    oldest: float = LATEST  # the earliest end of a job
 
-    def take(self, lines: Iterable[str], stored: Callable[[], None] = lambda: None) -> None:
-        """`stored` is called after each batch."""
-        read, number = self.reader.read, self.lines
+    def load(self, lines: Iterable[str], stored: Callable[[], None] = lambda: None) -> None:
+        """Parses the lines and stores their jobs. `stored` is called after each batch."""
+        read, number = self.parser.read, self.lines
         try:
             for number, line in enumerate(lines, self.lines + 1):
                 try:
@@ -54,15 +83,32 @@ class Intake:
                 if not number % BATCH:
                     self._store(number)
                     stored()
-            self.reader.finish()
-        finally:  # what came before a damaged stretch is kept
+            self.parser.finish()
+        finally:  # if the input breaks off, the jobs before that point are kept
             self._store(number)
         stored()
 
     def _store(self, lines: int) -> None:
-        reader = self.reader
-        jobs, subtasks, reader.jobs, reader.subtasks = reader.jobs, reader.subtasks, [], []
+        parser = self.parser
+        jobs, subtasks, parser.jobs, parser.subtasks = parser.jobs, parser.subtasks, [], []
         if jobs or subtasks:
             history.add_accounted(self.state, jobs, subtasks)
         self.lines, self.jobs = lines, self.jobs + len(jobs)
         self.oldest = min([self.oldest, *[job.end for job in jobs]])
+
+
+@contextmanager
+def open_unpacked(
+    path: Path,
+) -> Iterator[tuple[io.BufferedReader, io.BufferedReader | gzip.GzipFile]]:
+    """Opens a file that may be gzipped. Gives the file itself, and its unpacked content."""
+    try:
+        with path.open("rb") as file:
+            yield file, gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    except (OSError, EOFError, zlib.error) as error:
+        raise Failure(f"cannot read {path}: {getattr(error, 'strerror', '') or error}") from None
+
+
+def data_lines(lines: Iterable[str]) -> list[str]:
+    """Returns the lines that are neither blank nor comments, without the spaces around them."""
+    return [line.strip() for line in lines if line.strip() and not line.startswith("#")]

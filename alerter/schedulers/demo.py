@@ -10,6 +10,8 @@ from alerter.demo import cluster
 
 
 class DemoSource:
+    """The `JobSource` for `source: demo`."""
+
     def __init__(self, section: JobsSection) -> None:
         pass
 

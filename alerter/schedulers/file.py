@@ -1,37 +1,31 @@
-"""A saved reply of the scheduler, read anew each cycle."""
+"""A saved listing of any scheduler, read anew each cycle."""
 
-import re
-from codecs import BOM_UTF8
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
 
 from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.schedulers.gridengine import qstat, qstatjobs
-from alerter.schedulers.slurm import sacct_json
-from alerter.schedulers.slurm.listing import Reader
-from alerter.schedulers.slurm.stream import PIECE
+from alerter.schedulers.scheduler import Scheduler
+
+_PIECE = 2**18  # bytes
 
 
 class FileSource:
-    def __init__(self, section: JobsSection) -> None:
+    """The `JobSource` for `source: file`. The file's first bytes tell whose listing it is."""
+
+    def __init__(self, section: JobsSection, schedulers: Iterable[Scheduler]) -> None:
         assert section.path
-        self.section, self.path = section, section.path
-        self._reader = Reader(section)
-        self._qstat_reader = qstatjobs.Reader(section, None)
+        self.path = section.path
+        self._readers = [reader for each in schedulers if (reader := each.saved_listing(section))]
 
     def listing(self, now: float) -> list[Job]:
         try:
             pieces = self._pieces()
             if not (first := next(pieces, b"")):
                 raise Failure("an empty file is not a whole listing")
-            if first.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
-                saved = min(self.path.stat().st_mtime, now)
-                return self._qstat_reader.read(qstat.parse(chain([first], pieces)), {}, saved)
-            if re.search(rb'"allocation_nodes"\s*:', first[:20_000]):
-                return sacct_json.read(chain([first], pieces), self.section)
-            return self._reader.read(chain([first], pieces))
+            # If no reader recognises the file, the first one tries, and says what is wrong.
+            reader = next((it for it in self._readers if it.recognises(first)), self._readers[0])
+            return reader.read(first, pieces, min(self.path.stat().st_mtime, now))
         except OSError as error:
             raise Failure(f"cannot read the jobs in {self.path}: {error.strerror}") from None
         except Failure as failure:
@@ -39,7 +33,7 @@ class FileSource:
 
     def _pieces(self) -> Iterator[bytes]:
         with self.path.open("rb") as file:
-            while piece := file.read(PIECE):
+            while piece := file.read(_PIECE):
                 yield piece
 
     def past(self, since: float, until: float, only: str = "") -> list[Job]:

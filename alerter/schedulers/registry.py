@@ -1,38 +1,37 @@
-"""Names every job source and every scheduler's commands."""
+"""Names every scheduler. The rest of alerter finds their sources and commands here."""
 
 from collections.abc import Callable
+from functools import partial
 
 from alerter.config.jobs import JobsSection
 from alerter.core.job import Job
 from alerter.schedulers.commands import Commands
 from alerter.schedulers.demo import DemoSource
 from alerter.schedulers.file import FileSource
-from alerter.schedulers.gridengine.commands import GridEngineCommands
-from alerter.schedulers.gridengine.source import GridEngineSource
-from alerter.schedulers.slurm.commands import SlurmCommands
-from alerter.schedulers.slurm.pyslurm import PyslurmSource
-from alerter.schedulers.slurm.slurmrestd import SlurmrestdSource
-from alerter.schedulers.slurm.slurmweb import SlurmWebSource
-from alerter.schedulers.slurm.squeue import SqueueSource
+from alerter.schedulers.gridengine.scheduler import GridEngine
+from alerter.schedulers.scheduler import Scheduler
+from alerter.schedulers.slurm.scheduler import Slurm
 from alerter.schedulers.source import JobSource
 
+# They are asked in this order whose a file is.
+SCHEDULERS: tuple[Scheduler, ...] = (Slurm(), GridEngine())
 # By the name that `source` has under `jobs`.
 SOURCES: dict[str, Callable[[JobsSection], JobSource]] = {
-    "slurm": SqueueSource,
-    "pyslurm": PyslurmSource,
-    "slurmrestd": SlurmrestdSource,
-    "slurm-web": SlurmWebSource,
-    "gridengine": GridEngineSource,
-    "file": FileSource,
+    **{name: source for each in SCHEDULERS for name, source in each.sources.items()},
+    "file": partial(FileSource, schedulers=SCHEDULERS),
     "demo": DemoSource,
 }
-# By `Job.scheduler`.
-COMMANDS = {"slurm": SlurmCommands(), "gridengine": GridEngineCommands()}
+_UNKNOWN = Scheduler()
 
 
 def commands_for(job: Job) -> Commands:
-    """The commands that this job's scheduler understands."""
-    return COMMANDS.get(job.scheduler) or Commands()
+    """Returns the commands that this job's scheduler understands."""
+    return next((each for each in SCHEDULERS if each.name == job.scheduler), _UNKNOWN).commands
+
+
+def scheduler_behind(source: str) -> Scheduler:
+    """Returns the scheduler that this source asks. For `file` and `demo`, it offers nothing."""
+    return next((each for each in SCHEDULERS if source in each.sources), _UNKNOWN)
 
 
 def open_source(section: JobsSection) -> JobSource:

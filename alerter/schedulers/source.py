@@ -1,18 +1,20 @@
-"""What alerter asks of a scheduler."""
+"""What alerter asks of a source of jobs."""
 
 from typing import Protocol
 
 from alerter.core.job import Job
 
+MOST_GPUS = 1024  # on one node: no source believes a larger number
+
 
 class JobSource(Protocol):
-    """Each method raises Failure rather than give an answer that may be incomplete."""
+    """One way to reach a scheduler. A method raises Failure if its answer may be incomplete."""
 
     def listing(self, now: float) -> list[Job]:
-        """Jobs that hold an allocation, and those that the scheduler still knows to have ended."""
+        """Returns the jobs that hold an allocation, and the ended ones that are still listed."""
 
     def past(self, since: float, until: float, only: str = "") -> list[Job]:
-        """What accounting has on the jobs that ran in that time, or only on the one so named."""
+        """Returns the jobs that ran in that time, from accounting. `only` names a single job."""
 
     def cancel(self, job: Job) -> None:
-        """Ask for the end of exactly this job. The caller looks whether it came."""
+        """Asks the scheduler to end exactly this job. The caller checks that it has ended."""

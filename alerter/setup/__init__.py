@@ -1,1 +1,4 @@
-"""A first rules.yaml from what a site has, and the checks of a live set-up."""
+"""What `alerter init` and `alerter doctor` do: write a first rules.yaml, and check a set-up.
+
+Both begin with a survey of each store (`survey.py`). The daemon uses nothing from here.
+"""

@@ -8,11 +8,13 @@ from alerter.metrics.stores import influx
 
 
 def databases(section: MetricsSection) -> list[str]:
+    """Returns the names of the server's databases, without its internal ones."""
     names = _shown(section.model_copy(update={"database": ""}), "databases")
     return [name for name in names if not name.startswith("_")]  # those are the server's own
 
 
 def measurements(section: MetricsSection) -> list[str]:
+    """Returns the names of the measurements in the section's database."""
     return _shown(section, "measurements")
 
 

@@ -24,13 +24,13 @@ from alerter.setup.checks import (
     store,
     timing,
 )
-from alerter.setup.survey import MAIN, Survey, survey
+from alerter.setup.survey import MAIN, StoreSurvey, survey
 
 _REACH = 7 * DAY
 
 
 def examine(config: Config, test_address: str = "") -> Iterator[CheckResult]:
-    """A check that rests on one that failed is left out, so that the cause stands alone."""
+    """Runs the checks. One that depends on a failed one is left out, so the cause stands alone."""
     source, now = open_source(config.jobs), time.time()
     listed: list[Job] = []
     try:
@@ -41,7 +41,7 @@ def examine(config: Config, test_address: str = "") -> Iterator[CheckResult]:
         yield listing.visible(config.jobs, listed)
     running = [job for job in listed if job.end is None]
     needed = rules.metrics(config)
-    surveys: list[Survey] = []
+    surveys: list[StoreSurvey] = []
     for section in config.metrics:
         try:
             found = _survey(section, needed)
@@ -59,7 +59,7 @@ def examine(config: Config, test_address: str = "") -> Iterator[CheckResult]:
             yield from cards.numbered(found)
             yield from cards.crossed(found, listed, source)
     if len(surveys) == len(config.metrics):
-        yield from rules.fed(config, surveys, running)
+        yield from rules.have_data(config, surveys, running)
     yield from rules.safe_to_cancel(config)
     if surveys:
         yield from coverage.shares(config, listed, surveys)
@@ -68,9 +68,11 @@ def examine(config: Config, test_address: str = "") -> Iterator[CheckResult]:
     yield from mail.deliverable(config, running, test_address)
 
 
-def _survey(section: MetricsSection, needed: Collection[str]) -> Survey:
-    """Only what matters is looked for in the past, as that takes many queries."""
+def _survey(section: MetricsSection, needed: Collection[str]) -> StoreSurvey:
+    """Surveys a store. Only needed metrics are searched for in the past, which is costly."""
     recent = survey(section, time.time())
-    if not (silent := {*MAIN, *needed} & section.series.keys() - recent.heard.keys()):
+    if not (silent := {*MAIN, *needed} & section.series.keys() - recent.by_metric.keys()):
         return recent
-    return replace(recent, heard=survey(section, recent.now, _REACH, silent).heard | recent.heard)
+    return replace(
+        recent, by_metric=survey(section, recent.now, _REACH, silent).by_metric | recent.by_metric
+    )

@@ -14,56 +14,60 @@ from alerter.core.metric import CONTEXT
 from alerter.core.units import DAY
 from alerter.setup.catalogue import databases
 from alerter.setup.settings import Settings, duration, valid
-from alerter.setup.survey import MAIN, STOPPED, Survey, survey
+from alerter.setup.survey import MAIN, STOPPED, StoreSurvey, survey
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class PresetMatch:
+    """A preset for which a store has data: the settings that name both, and that data."""
+
     settings: Settings
-    survey: Survey
+    survey: StoreSurvey
 
     def __str__(self) -> str:
         return f"preset {self.survey.section.preset} in {self.survey.section.name}"
 
     @property
     def offers(self) -> set[tuple[str, bool]]:
-        """Its main metrics, and once more those that it ties to jobs."""
-        series_queries = (each.series_query for each in self.survey.samples_of(*CONTEXT))
+        """Its main metrics, each with False, and again with True if its samples name jobs."""
         return {
-            (it.metric, tied)
-            for it in series_queries
-            for tied in {False, it.layout.job is not None}
+            (raw.series_query.metric, names_job)
+            for raw in self.survey.samples_of(*CONTEXT)
+            for names_job in {False, raw.layout.job is not None}
         }
 
-    def within(self, cluster: str) -> "Fit":
-        """With only that cluster's data."""
+    def within(self, cluster: str) -> "PresetMatch":
+        """Returns this match with only that cluster's data."""
         update = {"where": self.survey.section.where | {"cluster": cluster}}
         section = self.survey.section.model_copy(update=update)
-        return Fit(self.settings | update, survey(section, self.survey.now, DAY))
+        return PresetMatch(self.settings | update, survey(section, self.survey.now, DAY))
 
     def measured(self, jobs: Sequence[Job]) -> Settings:
-        """The settings with an interval and a lag. The site's own word stands."""
+        """Returns the settings with a measured interval and lag, unless the user gave them."""
         found = self.survey
         timing = {"interval": duration(found.interval or found.section.interval)}
         ((_, section),) = valid(MetricsSection, [timing | self.settings])
-        # One look cannot see the worst delay, so the preset's lag is the least.
-        lag, age = section.lag, max((_age(found, name, jobs) for name in found.heard), default=0)
+        # One survey cannot see the worst delay, so the lag is never put below the preset's.
+        lag, age = (
+            section.lag,
+            max((_age(found, name, jobs) for name in found.by_metric), default=0),
+        )
         if lag + section.interval < age < lag + STOPPED:
             lag = math.ceil(1.5 * age / section.interval) * section.interval
         timing["lag"] = duration(lag)
         return self.settings | timing | self.settings
 
 
-def _age(found: Survey, metric: str, jobs: Sequence[Job]) -> float:
-    """Of the busy nodes' latest samples, without the few that may be down."""
-    heard = found.nodes(metric)
-    if ages := [found.now - heard[node] for node in found.due(metric, jobs) & heard.keys()]:
+def _age(found: StoreSurvey, metric: str, jobs: Sequence[Job]) -> float:
+    """Returns the age of the busy nodes' latest samples, without the few that may be down."""
+    last_seen = found.nodes(metric)
+    if ages := [found.now - last_seen[node] for node in found.due(metric, jobs) & last_seen.keys()]:
         return float(np.percentile(ages, 80, method="lower"))
     return 0 if found.names_jobs(metric) else found.age(metric)
 
 
 def access(section: MetricsSection) -> Settings:
-    """What it takes to reach a store, without what is looked for there."""
+    """Returns the settings that reach a store, without those that say what to read there."""
     login = {key: getattr(section, key) for key in TokenLogin.model_fields}
     login |= {"timeout": duration(section.timeout), "url": section.url}
     extras = {"headers": section.headers, "params": section.params}
@@ -72,14 +76,18 @@ def access(section: MetricsSection) -> Settings:
 
 
 def attempts(settings: Settings) -> Iterator[Settings]:
+    """Yields the settings once for each preset, with its source filled in."""
     for name in PRESETS:
         if (source := preset(name)["source"]) != "demo":
             placeholder = {"database": "?"} if source == "influx" else {}
             yield {"source": source, "url": "", **placeholder, "preset": name} | settings
 
 
-def recognise(settings: Settings, now: float, reach: float) -> list[Fit]:
-    """Raises Failure if no store answers. Data as old as `reach` counts where there is no other."""
+def recognise(settings: Settings, now: float, reach: float) -> list[PresetMatch]:
+    """Returns the presets for which the store has data. Raises Failure if no store answers.
+
+    Data as old as `reach` counts if there is none that is recent.
+    """
     candidates: dict[str, dict[str, tuple[Settings, MetricsSection]]] = {}
     for entry, section in valid(MetricsSection, attempts(settings)):
         candidates.setdefault(section.source, {})[section.preset] = entry, section
@@ -88,7 +96,7 @@ def recognise(settings: Settings, now: float, reach: float) -> list[Fit]:
         entries = list(presets.values())
         try:
             if tried := list(_in_each_database(entries)):
-                return _fits(tried, now, 0) or _fits(tried, now, reach)
+                return _matches(tried, now, 0) or _matches(tried, now, reach)
         except Failure as failure:
             failures[source] = entries[0][1].without_secrets(str(failure))
     if len(failures) < len(candidates):
@@ -98,11 +106,14 @@ def recognise(settings: Settings, now: float, reach: float) -> list[Fit]:
     raise Failure("; ".join(f"as {source}, {why}" for source, why in failures.items()))
 
 
-def _fits(tried: list[tuple[Settings, MetricsSection]], now: float, reach: float) -> list[Fit]:
-    # Most presets do not fit, and the main metrics are enough to tell. A nameless node is none.
+def _matches(
+    tried: list[tuple[Settings, MetricsSection]], now: float, reach: float
+) -> list[PresetMatch]:
+    # Most presets do not fit, and the main metrics are enough to tell.
+    # Samples that name no node do not count.
     scouted = ((entry, survey(section, now, reach, MAIN)) for entry, section in tried)
     return [
-        Fit(entry, survey(found.section, now, max(reach, STOPPED)))
+        PresetMatch(entry, survey(found.section, now, max(reach, STOPPED)))
         for entry, found in scouted
         if any(found.nodes())
     ]
@@ -119,21 +130,21 @@ def _in_each_database(
         yield from ((entry | update, each.model_copy(update=update)) for entry, each in tried)
 
 
-def choose(fits: Iterable[Fit], jobs: Sequence[Job]) -> list[Fit]:
-    """The best, and each further one that adds a metric, or ties one to jobs."""
+def choose(matches: Iterable[PresetMatch], jobs: Sequence[Job]) -> list[PresetMatch]:
+    """Returns the best match, and each further one that adds a metric or names its jobs."""
 
-    def knows_our_nodes(found: Survey) -> bool:
-        return any(found.due(name, jobs) & found.nodes(name).keys() for name in found.heard)
+    def knows_our_nodes(found: StoreSurvey) -> bool:
+        return any(found.due(name, jobs) & found.nodes(name).keys() for name in found.by_metric)
 
-    def merit(fit: Fit) -> tuple[bool, bool, int, float]:
-        found = fit.survey
-        return not found.stopped, knows_our_nodes(found), len(fit.offers), -found.age()
+    def merit(match: PresetMatch) -> tuple[bool, bool, int, float]:
+        found = match.survey
+        return not found.stopped, knows_our_nodes(found), len(match.offers), -found.age()
 
-    chosen: list[Fit] = []
-    for fit in sorted(fits, key=merit, reverse=True):
-        adds = fit.offers.difference(*(each.offers for each in chosen))
+    chosen: list[PresetMatch] = []
+    for match in sorted(matches, key=merit, reverse=True):
+        adds = match.offers.difference(*(each.offers for each in chosen))
         # The same collector in a second place, and with other nodes, is another cluster's.
-        again = any(each.settings["preset"] == fit.settings["preset"] for each in chosen)
-        if not chosen or (adds and (not again or knows_our_nodes(fit.survey))):
-            chosen.append(fit)
+        again = any(each.settings["preset"] == match.settings["preset"] for each in chosen)
+        if not chosen or (adds and (not again or knows_our_nodes(match.survey))):
+            chosen.append(match)
     return chosen

@@ -15,7 +15,7 @@ Settings = dict[str, Any]
 
 
 def given(pairs: Iterable[str], schema: type[Section], option: str) -> Settings:
-    """From `token_file=jwt` and `where.cluster=orion`."""
+    """Reads options like `token_file=jwt` and `where.cluster=orion`. Raises Refusal."""
     settings: Settings = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
@@ -33,7 +33,7 @@ def given(pairs: Iterable[str], schema: type[Section], option: str) -> Settings:
 
 
 def valid(schema: type[S], attempts: Iterable[Settings]) -> list[tuple[Settings, S]]:
-    """Those that make a section. If none does, the Refusal names the most common obstacle."""
+    """Returns the attempts that are valid sections, or refuses with the most common error."""
     found, complaints = [], []
     for settings in attempts:
         try:
@@ -48,4 +48,5 @@ def valid(schema: type[S], attempts: Iterable[Settings]) -> list[tuple[Settings,
 
 
 def duration(seconds: float) -> str:
+    """Writes a duration as rules.yaml takes it."""
     return f"{seconds:.0f}s" if seconds % 60 else f"{seconds // 60:.0f}m"

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from alerter.config import load
 from alerter.config.document import Document
 from alerter.mail.templates import shipped
-from alerter.setup.scheduler import Scheduler
+from alerter.setup.scheduler import FoundScheduler
 from alerter.setup.settings import Settings
 
 _MAIL = """\
@@ -21,8 +21,10 @@ mail:
 _SHADOW = "  shadow: true                # rules only record what they would do, until this goes\n"
 
 
-def starter(scheduler: Scheduler, sources: Sequence[Settings], metrics: Collection[str]) -> str:
-    """`metrics` are those that have data."""
+def starter(
+    scheduler: FoundScheduler, sources: Sequence[Settings], metrics: Collection[str]
+) -> str:
+    """Returns the text of the file. `metrics` are those that have data."""
     head = ["# Written by alerter init. Next: alerter doctor; alerter dry-run --since 7d"]
     head += _lines({"cluster": scheduler.cluster} if scheduler.cluster else {})
     head += ["state: alerter.db             # under systemd: /var/lib/alerter/alerter.db"]
@@ -40,7 +42,7 @@ def _lines(settings: Settings) -> Iterator[str]:
 
 
 def _rules(metrics: Collection[str]) -> str:
-    """A rule that lacks its data is left in as a comment."""
+    """Returns the shipped defaults and rules. A rule that lacks its data becomes a comment."""
     path = shipped("rules.yaml")
     rules = load.read(Document(path)).policy.rules
     defaults, heading, text = (

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from alerter.config.metrics import MetricsSection
+from alerter.config.series import Series
 from alerter.core.errors import Failure
 from alerter.core.hostlist import short_name
 from alerter.core.job import Job
@@ -17,7 +18,7 @@ from alerter.core.roster import Floats, Ints
 from alerter.core.units import MINUTE
 from alerter.core.view import SILENCE
 from alerter.metrics.cache import samples
-from alerter.metrics.cache.needs import SeriesQuery, per_of, queries_for
+from alerter.metrics.cache.needs import SeriesQuery, TagLayout, per_of, queries_for
 from alerter.metrics.stores.query import MetricStore, Points, Query, Tags
 from alerter.metrics.stores.registry import open_store
 from alerter.setup.catalogue import measurements
@@ -28,27 +29,43 @@ _AHEAD = 5 * MINUTE  # so that a clock that runs fast shows
 
 
 @dataclass(frozen=True)
-class Heard:
-    """One feed's samples, by series and then by time, as the collector wrote them."""
+class RawSamples:
+    """The samples of one `SeriesQuery` as the collector wrote them, by series and then by time."""
 
     series_query: SeriesQuery
     keys: list[Tags]
-    series: Ints
+    series: Ints  # for each sample, the position of its series in `keys`
     times: Floats
     values: Floats
 
+    @property
+    def definition(self) -> Series:
+        """The entry under `series` that these samples were fetched for."""
+        return self.series_query.series
+
+    @property
+    def query(self) -> Query:
+        """What the store was asked."""
+        return self.series_query.query
+
+    @property
+    def layout(self) -> TagLayout:
+        """Which of the tags in `keys` name the job and the GPU."""
+        return self.series_query.layout
+
     @cached_property
     def newest(self) -> dict[Tags, float]:
+        """The time of each series' last sample."""
         lasts = np.flatnonzero(np.diff(self.series, append=-1))
         return {self.keys[self.series[last]]: float(self.times[last]) for last in lasts.tolist()}
 
     @cached_property
     def follows(self) -> Ints:
-        """The samples that come after another of their series."""
+        """The positions of the samples that come after another of their series."""
         return np.flatnonzero((np.diff(self.series) == 0) & (np.diff(self.times) > 0)) + 1
 
     def spacings(self) -> list[float]:
-        """Each series' usual time between two samples."""
+        """Returns each series' usual time between two samples."""
         gaps = self.times[self.follows] - self.times[self.follows - 1]
         series = self.series[self.follows]
         _, firsts, counts = np.unique(series, return_index=True, return_counts=True)
@@ -56,25 +73,29 @@ class Heard:
 
 
 @dataclass(frozen=True)
-class Survey:
+class StoreSurvey:
+    """The latest samples that one entry under `metrics` finds in its store."""
+
     section: MetricsSection
     now: float
-    heard: dict[str, list[Heard]]  # by metric; only those that have samples
+    by_metric: dict[str, list[RawSamples]]  # only the metrics that have samples
 
-    def samples_of(self, *metrics: str) -> list[Heard]:
-        """Of these metrics, or of all."""
-        return [each for metric in metrics or self.heard for each in self.heard.get(metric, ())]
+    def samples_of(self, *metrics: str) -> list[RawSamples]:
+        """Returns the samples of these metrics, or of all if none is named."""
+        return [
+            each for metric in metrics or self.by_metric for each in self.by_metric.get(metric, ())
+        ]
 
     @cached_property
     def _renamed(self) -> dict[str, str]:
         return {short_name(theirs): short_name(ours) for theirs, ours in self.section.hosts.items()}
 
     def node(self, host: str) -> str:
-        """The scheduler's name for what the collector calls so."""
+        """Returns the scheduler's name for a host that the collector names."""
         return self._renamed.get(short_name(host), short_name(host))
 
     def nodes(self, *metrics: str) -> dict[str, float]:
-        """When each was last heard."""
+        """Returns the time of each node's last sample of these metrics, or of any."""
         found: dict[str, float] = {}
         for each in self.samples_of(*metrics):
             for key, time in each.newest.items():
@@ -83,25 +104,27 @@ class Survey:
         return found
 
     def age(self, *metrics: str) -> float:
+        """Returns the age of the newest sample of these metrics, or of any."""
         return self.now - max(self.nodes(*metrics).values(), default=-math.inf)
 
     @property
     def stopped(self) -> bool:
+        """Whether even the newest sample is too old to be only late."""
         return self.age() > self.section.lag + STOPPED
 
     @cached_property
     def interval(self) -> float | None:
-        """Of the slower series, since too short an interval makes their data look full of gaps."""
+        """The time between the slower series' samples. A shorter one would show false gaps."""
         spacings = filter(None, (each.spacings() for each in self.samples_of()))
         slow = [float(np.percentile(each, 90, method="higher")) for each in spacings]
         return max(round(max(slow)), 1) if slow else None
 
     def names_jobs(self, metric: str) -> bool:
-        """Whether it is collected for jobs only, so that an empty node says nothing."""
-        return all(each.series_query.layout.job is not None for each in self.samples_of(metric))
+        """Whether the metric is collected only for jobs, so that an empty node has none."""
+        return all(each.layout.job is not None for each in self.samples_of(metric))
 
     def due(self, metric: str, jobs: Iterable[Job]) -> set[str]:
-        """The nodes of these jobs on which that metric should have shown by now."""
+        """Returns the nodes of these jobs that should have a sample of the metric by now."""
         wait = self.section.lag + 2 * self.section.interval if self.names_jobs(metric) else 0
         return {
             short_name(node.name)
@@ -111,13 +134,13 @@ class Survey:
             if node.gpus or per_of(metric) == "node"
         }
 
-    def namesakes(self) -> dict[str, set[str]]:
-        """The nodes whose name several of the store's clusters use, and those clusters."""
+    def shared_node_names(self) -> dict[str, set[str]]:
+        """Returns the node names that several of the store's clusters use, with those clusters."""
         if self.section.source == "demo":  # it has only its own tags
             return {}
         store, clusters = open_store(self.section), defaultdict(set)
-        for heard in self.samples_of(*MAIN):
-            query, newest = heard.series_query.query, float(heard.times.max())
+        for raw in self.samples_of(*MAIN):
+            query, newest = raw.query, float(raw.times.max())
             since = newest - max(SILENCE * self.section.interval, 2 * MINUTE)
             with suppress(Failure):
                 named = replace(query, tags=(query.tags[0], "cluster"), join=None)
@@ -129,55 +152,54 @@ class Survey:
 
 def survey(
     section: MetricsSection, now: float, reach: float = 0, only: Collection[str] = ()
-) -> Survey:
-    """A metric with no recent sample is looked for as far back as `reach`.
+) -> StoreSurvey:
+    """Fetches the latest samples of the section's metrics, or of those in `only`.
 
-    Only short stretches are read, ever further apart, as a day of a cluster's data is too much.
+    A metric with no recent sample is looked for as far back as `reach`. Only short periods are
+    read, ever further apart, as a day of a cluster's data is too much.
     """
     store, width = open_store(section), max(section.lag + SILENCE * section.interval, 10 * MINUTE)
-    heard: dict[str, list[Heard]] = {}
+    by_metric: dict[str, list[RawSamples]] = {}
     start, end, silent = now - width, now + _AHEAD, now + _AHEAD
     wanted = queries_for(sorted(section.series.keys() & (only or section.series)), section)
     while wanted and now - end < reach:
-        found = _listen(store, wanted, start, end)
-        series_queries = [series_query for series_query in wanted if series_query.metric in found]
+        found = _fetch(store, wanted, start, end)
+        answered = [each for each in wanted if each.metric in found]
         if found and not any(len(each.follows) for own in found.values() for each in own):
-            found |= _listen(store, series_queries, start - 5 * width, end)  # a slow collector
+            found |= _fetch(store, answered, start - 5 * width, end)  # a slow collector
         low, high = end, silent
-        while found and low < high:  # it fell silent somewhere between the two
+        while found and low < high:  # bisect for the time at which the samples stopped
             middle = max(low, (low + high - width) / 2)
-            later = _listen(store, series_queries, middle, middle + width)
+            later = _fetch(store, answered, middle, middle + width)
             found |= later
             low, high = (middle + width, high) if later else (low, middle)
-        heard |= found
-        wanted = [series_query for series_query in wanted if series_query.metric not in found]
+        by_metric |= found
+        wanted = [each for each in wanted if each.metric not in found]
         if wanted and reach and end > now:
             wanted = _worth_a_search(section, wanted)
         silent, end = start, min(start, now - 1.4 * (now - end))
         start = end - width
-    return Survey(section, now, {name: heard[name] for name in section.series if name in heard})
+    return StoreSurvey(
+        section, now, {name: by_metric[name] for name in section.series if name in by_metric}
+    )
 
 
 def _worth_a_search(
     section: MetricsSection, series_queries: list[SeriesQuery]
 ) -> list[SeriesQuery]:
-    """One question spares hundreds about measurements that the database has never had."""
+    """Leaves out the measurements that an InfluxDB has never had, which saves many queries."""
     if section.source == "influx":
         with suppress(Failure):
             known = measurements(section)
-            return [
-                series_query
-                for series_query in series_queries
-                if series_query.query.measurement in known
-            ]
+            return [each for each in series_queries if each.query.measurement in known]
     return series_queries
 
 
-def _listen(
+def _fetch(
     store: MetricStore, series_queries: Iterable[SeriesQuery], start: float, end: float
-) -> dict[str, list[Heard]]:
+) -> dict[str, list[RawSamples]]:
     replies: dict[Query, Points] = {}
-    found: dict[str, list[Heard]] = defaultdict(list)
+    found: dict[str, list[RawSamples]] = defaultdict(list)
     for series_query in series_queries:
         if series_query.query not in replies:
             replies[series_query.query] = store.fetch(series_query.query, start, end)
@@ -186,5 +208,5 @@ def _listen(
         valid = np.flatnonzero(~np.isnan(values))
         if len(order := valid[np.argsort(points.series[valid], kind="stable")]):
             columns = points.series[order], points.times[order], values[order]
-            found[series_query.metric].append(Heard(series_query, points.keys, *columns))
+            found[series_query.metric].append(RawSamples(series_query, points.keys, *columns))
     return dict(found)

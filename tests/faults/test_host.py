@@ -174,7 +174,9 @@ def test_a_bug_costs_one_line_and_no_notice(rig, place):
 
 def test_a_bug_in_the_accounting_thread_costs_one_line_too(rig):
     rig.site.configure(history={"accounting_file": str(rig.site.path)})
-    bug = BUG.format(module="alerter.history.importer", name="follow", switch=str(rig.site.path))
+    bug = BUG.format(
+        module="alerter.schedulers.gridengine.follow", name="follow", switch=str(rig.site.path)
+    )
     rig.job("ada")
     rig.start(prelude=bug)
     rig.logs("a bug in alerter: KeyError at ")

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import pytest
 
-from alerter.schedulers.slurm.sacct_poll import poll
-from alerter.schedulers.threads import Threads
+from alerter.schedulers.slurm.accounting import poll
+from alerter.schedulers.threads import ThreadsPerCore
 from alerter.state.state import State
 from tests.support.accounting import total
 from tests.support.gridengine import gridengine_lab
@@ -65,10 +65,10 @@ def test_a_step_that_ended_before_the_time_asked_for_still_counts(lab, site, mon
     wait_for(lambda: {row[0] for row in accounted(lab, "State", "-j", job)} == {"COMPLETED"})
     ((end,),) = accounted(lab, "End", "-X", "-j", job)
     end = datetime.fromisoformat(end).timestamp()
-    monkeypatch.setattr("alerter.schedulers.slurm.sacct_poll._AT_FIRST", 2)
-    monkeypatch.setattr("alerter.schedulers.slurm.sacct_poll._OVERLAP", 2)
+    monkeypatch.setattr("alerter.schedulers.slurm.accounting._AT_FIRST", 2)
+    monkeypatch.setattr("alerter.schedulers.slurm.accounting._OVERLAP", 2)
     with State(site.config.state, "orion", write=True) as state:
-        poll(site.config, state, Threads(site.config.jobs, state), end + 1)
+        poll(site.config, state, ThreadsPerCore(site.config.jobs, state), end + 1)
     assert total(site)["used_cpu_hours"] * 3600 > 0.45
 
 

@@ -146,7 +146,7 @@ def test_clusters_with_the_same_node_names_are_kept_apart(init, site, influx, mo
     assert "orion, vega use the same node names (n1, n2, n3)" in complaints(site)[0]
 
     site.path.unlink()
-    monkeypatch.setattr("alerter.setup.scheduler.slurm_config", lambda _: {"ClusterName": "vega"})
+    monkeypatch.setattr("alerter.schedulers.scheduler.Scheduler.cluster_name", lambda *_: "vega")
     assert init(*of(influx)).err == ""
     assert site.config.metrics[0].where == {"cluster": "vega"}
     assert written(site) == [("telegraf", 60)]

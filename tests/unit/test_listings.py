@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from alerter.core.units import MIB
 from alerter.schedulers.registry import open_source
 from alerter.schedulers.slurm import stream
-from alerter.schedulers.slurm.listing import Record
+from alerter.schedulers.slurm.listing import ListedJob
 from tests.support.listings import number, record
 from tests.support.servers import ROOT, SHARED, needs_shared
 
@@ -196,7 +196,7 @@ def test_a_listing_reads_the_same_wherever_it_is_cut(names, size, indent):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stream, "PIECE", size)
         pieces = (text[start : start + size] for start in range(0, len(text), size))
-        assert [each.name for each in stream.records(pieces, Record, pytest.fail)] == names
+        assert [each.name for each in stream.records(pieces, ListedJob, pytest.fail)] == names
 
 
 def test_odd_bytes_are_listed_in_any_locale(site):

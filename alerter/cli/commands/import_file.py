@@ -1,4 +1,4 @@
-"""`alerter import`"""
+"""`alerter import`: adds the ended jobs in accounting files to the history."""
 
 import argparse
 import io
@@ -16,9 +16,8 @@ from alerter.core.errors import Refusal
 from alerter.core.text import counted
 from alerter.core.units import span
 from alerter.history import files
-from alerter.schedulers.accounting import LONGEST_LINE, Intake
-from alerter.schedulers.slurm.sacct import SacctReader
-from alerter.schedulers.threads import Threads
+from alerter.schedulers.accounting import LONGEST_LINE, AccountingLoader, open_unpacked
+from alerter.schedulers.threads import ThreadsPerCore
 from alerter.state import history, sums
 from alerter.state.state import State
 
@@ -27,13 +26,15 @@ _MOST_COMPLAINTS = 100
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    about = 'a Grid Engine accounting file or the output of "sacct -P", gzipped or not'
+    """Declares the command's arguments."""
+    about = f"{' or '.join(files.FORMATS)}, gzipped or not"
     parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help=about)
     about = "the columns of a sacct file without a header, as given to sacct --format"
     parser.add_argument("--columns", metavar="LIST", default="", help=about)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Imports each file, and says how many jobs it held."""
     config = options.config_of(args)
     for path in args.files:
         if not os.access(path, os.R_OK) or path.is_dir():
@@ -45,48 +46,51 @@ def run(args: argparse.Namespace) -> int:
 
 def _import(path: Path, columns: str, config: Config) -> None:
     def complain(line: int, cause: str) -> None:
-        if intake.bad <= _MOST_COMPLAINTS:
+        if loader.bad <= _MOST_COMPLAINTS:
             log.warning("%s:%d: skipped, as %s", path, line, cause)
 
     with State(config.state, config.cluster) as state:
-        threads = Threads(config.jobs, state)
-    with files.opened(path) as (file, content), progress_bar() as bar:
+        threads = ThreadsPerCore(config.jobs, state)
+    with open_unpacked(path) as (file, content), progress_bar() as bar:
         text = io.TextIOWrapper(content, "utf-8-sig", "replace")
         lines = iter(partial(text.readline, LONGEST_LINE), "")
         head = list(islice(lines, files.HEAD))
         try:
-            reader, titles = files.reader_for(head, columns, config, threads)
+            parser, before_header = files.parser_for(head, columns, config, threads)
         except ValueError as error:
             raise Refusal(f"{path}: {error}") from None
-        for number, line in enumerate(head[:titles], 1):
+        for number, line in enumerate(head[:before_header], 1):
             if line.strip():
                 log.warning("%s:%d: skipped, as it comes before the header", path, number)
         size = os.fstat(file.fileno()).st_size
         task = bar.add_task(path.name, total=size or None)  # a pipe has none
         with State(config.state, config.cluster, write=True) as state:
-            before, intake = history.count(state), Intake(state, reader, complain, titles)
-            intake.take(
-                chain(head[titles:], lines),
+            before, loader = (
+                history.count(state),
+                AccountingLoader(state, parser, complain, before_header),
+            )
+            loader.load(
+                chain(head[before_header:], lines),
                 lambda: bar.update(task, completed=size and file.tell()),
             )
-            new = min(history.count(state) - before, intake.jobs)
+            new = min(history.count(state) - before, loader.jobs)
             sums.roll_up(state)
-    if intake.bad and not (intake.jobs or reader.unfinished):
+    if loader.bad and not (loader.jobs or parser.unfinished):
         raise Refusal(f"{path}: none of its lines could be read")
-    _conclude(path, intake, new, config)
+    _report(path, loader, new, config)
 
 
-def _conclude(path: Path, intake: Intake, new: int, config: Config) -> None:
-    reader, retention = intake.reader, config.history.retention
-    words = [f"{path}: {counted(intake.jobs, 'ended job')}, {new:,} of them new."]
-    if reader.unfinished:
-        words.append(f"Left out: {reader.unfinished:,} that had not ended, or never ran.")
-    if intake.bad:
-        words.append(f"Skipped: {counted(intake.bad, 'bad line')}.")
+def _report(path: Path, loader: AccountingLoader, new: int, config: Config) -> None:
+    parser, retention = loader.parser, config.history.retention
+    words = [f"{path}: {counted(loader.jobs, 'ended job')}, {new:,} of them new."]
+    if parser.unfinished:
+        words.append(f"Left out: {parser.unfinished:,} that had not ended, or never ran.")
+    if loader.bad:
+        words.append(f"Skipped: {counted(loader.bad, 'bad line')}.")
     say(" ".join(words))
-    if isinstance(reader, SacctReader) and reader.labelled:
-        log.warning("without JobIDRaw, an array task that the daemon has recorded counts twice")
-    if intake.oldest < time.time() - retention:
+    if warning := parser.warning():
+        log.warning("%s", warning)
+    if loader.oldest < time.time() - retention:
         log.warning(
             'the daemon deletes jobs that ended over %s ago: to keep them, raise "retention" '
             'under "history"',

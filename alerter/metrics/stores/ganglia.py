@@ -19,11 +19,13 @@ _MEMORY = ("mem_total", "mem_free", "mem_buffers", "mem_cached")
 
 
 class GangliaStore(PolledStore):
+    """Reads the current values from gmond or gmetad."""
+
     tags = ("cluster", "host", "index")
 
     def poll(self) -> Readings:
-        document, parser = _Document({*self.fields, *_MEMORY}), expat.ParserCreate()
-        parser.StartElementHandler = document.enter
+        values, parser = _FreshValues({*self.fields, *_MEMORY}), expat.ParserCreate()
+        parser.StartElementHandler = values.enter
         try:
             for piece in self._pieces():
                 parser.Parse(piece)
@@ -35,11 +37,11 @@ class GangliaStore(PolledStore):
             raise Failure(f'no whole answer within "timeout". Note that {hint}') from None
         except (OSError, UnicodeError) as error:
             raise Failure(getattr(error, "strerror", None) or str(error)) from None
-        for fields in document.readings.values():
+        for fields in values.readings.values():
             with suppress(KeyError):
                 total, *unused = (fields[name] for name in _MEMORY)
                 fields.setdefault("mem_used", total - sum(unused))
-        return document.readings
+        return values.readings
 
     def _pieces(self) -> Iterator[bytes]:
         url, timeout = urlsplit(self.section.url), self.section.timeout
@@ -54,8 +56,8 @@ class GangliaStore(PolledStore):
                 piece = connection.recv(2**20)
 
 
-class _Document:
-    """A dead host and a stopped module keep their last values for ever, so age decides."""
+class _FreshValues:
+    """Collects the fresh values from the XML. Ganglia keeps a dead host's last ones for ever."""
 
     def __init__(self, fields: Collection[str]) -> None:
         self.fields = fields
@@ -64,6 +66,7 @@ class _Document:
         self._names: dict[str, tuple[str, str]] = {}
 
     def enter(self, tag: str, attributes: dict[str, str]) -> None:
+        """Handles the start of one element."""
         if not self._begun and tag != "GANGLIA_XML":
             raise Failure("the reply is not Ganglia's XML")
         self._begun, name = True, attributes.get("NAME", "")

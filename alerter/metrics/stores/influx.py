@@ -1,7 +1,6 @@
 """InfluxDB, through InfluxQL."""
 
 import re
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -22,7 +21,7 @@ from alerter.core.errors import Failure
 from alerter.metrics.stores.query import Points, Query, Tags
 
 T = TypeVar("T")
-# Up to here the server is quicker with tags as columns, and beyond it with GROUP BY.
+# For up to so many intervals the server is quicker with tags as columns than with GROUP BY.
 _FEW_INTERVALS = 8
 
 
@@ -67,18 +66,24 @@ def _filter(tag: str, value: str) -> str:
 
 
 class InfluxStore:
+    """The `MetricStore` for `source: influx`."""
+
     def __init__(self, section: MetricsSection) -> None:
         self.section = section
         url = urlsplit(section.url)
         secure = url.scheme == "https"
+        self._http = http.Client(
+            section.url, section.timeout, section.ca_file, follow_redirects=True
+        )
         self._client = InfluxDBClient(
+            session=self._http.session,
             host=f"[{url.hostname}]" if ":" in (url.hostname or "") else url.hostname,
             port=url.port or (443 if secure else 80),
             path=url.path,
             username=None,
             password=None,
             ssl=secure,
-            verify_ssl=str(section.ca_file) if section.ca_file else True,
+            verify_ssl=self._http.session.verify,
             timeout=section.timeout,
             retries=1,
         )
@@ -113,21 +118,22 @@ class InfluxStore:
         return Points(list(keys), np.concatenate(positions), table[:, 0] / 1000, table[:, 1:])
 
     def statement(self, query: Query, start: float, end: float) -> tuple[str, bool]:
-        """The InfluxQL, and whether it groups by tags."""
+        """Returns the InfluxQL for the query, and whether it groups by tags."""
         grouped = end - start > _FEW_INTERVALS * self.section.interval
         columns = [f"{_name(field)}::field" for field in query.fields]
         columns += [] if grouped else [f"{_name(tag)}::tag" for tag in query.tags]
         conditions = [f"time >= {round(start * 1000)}ms", f"time < {round(end * 1000)}ms"]
         conditions += (_filter(tag, value) for tag, value in query.where)
-        return (
+        text = (
             f"SELECT {', '.join(columns)} FROM {_name(query.measurement)} "
             f"WHERE {' AND '.join(conditions)}"
-            + f" GROUP BY {', '.join(map(_name, query.tags))}"
-            * grouped
-        ), grouped
+        )
+        if grouped:
+            text += f" GROUP BY {', '.join(map(_name, query.tags))}"
+        return text, grouped
 
     def reply(self, statement: str) -> Iterator[bytes]:
-        """Chunked, since a server's row limit cuts any other reply short."""
+        """Yields the server's reply. It is chunked, since a row limit cuts any other short."""
         pieces = self._ask(statement, "true")
         if first := next(pieces, b""):
             yield from chain([first], pieces)
@@ -150,29 +156,30 @@ class InfluxStore:
             )
         elif token := section.token():
             headers["Authorization"] = f"Token {token}"
-        deadline = time.monotonic() + section.timeout
         try:
-            response = self._client.request(
-                "query", "POST", data=urlencode(form), stream=True, headers=headers
+            reply = self._http.send(
+                lambda: self._client.request(
+                    "query", "POST", data=urlencode(form), stream=True, headers=headers
+                )
             )
-            yield from http.pieces(response, deadline)
         except InfluxDBClientError as error:
-            raise Failure(f"HTTP {error.code}: {_complaint(error.content)}") from None
+            raise Failure(f"HTTP {error.code}: {self._error_text(error.content)}") from None
         except InfluxDBServerError as error:
-            raise Failure(f"server error: {_complaint(error.args[0])}") from None
-        except http.NETWORK_ERRORS as error:
-            raise Failure(http.plainly(error)) from None
+            raise Failure(f"server error: {self._error_text(error.args[0])}") from None
+        yield from reply.pieces()
 
-
-def _complaint(content: str | bytes) -> str:
-    text = content.decode(errors="replace") if isinstance(content, bytes) else content
-    return " ".join(text.split())[:200]
+    def _error_text(self, content: str | bytes) -> str:
+        text = content.decode(errors="replace") if isinstance(content, bytes) else content
+        return " ".join(self._http.without_secrets(text).split())[:200]
 
 
 def _series(
     pieces: Iterable[bytes], decoder: msgspec.json.Decoder[Any]
 ) -> Iterator[list[_Series[Any]]]:
-    """A few chunks at a time. Every chunk but the last says that more will follow."""
+    """Yields the series of a few chunks at a time. Raises Failure unless the reply is whole.
+
+    Every chunk but the last says that more will follow.
+    """
     complete, rest = False, b""
     for piece in chain(pieces, [b"\n"]):
         lines, _, rest = (rest + piece).rpartition(b"\n")

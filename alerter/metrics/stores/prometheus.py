@@ -1,21 +1,18 @@
 """Prometheus, and what speaks its API: VictoriaMetrics, Thanos and Mimir.
 
 Only raw samples are asked for. A range query would repeat a dead node's last value for five
-minutes, and `rate` would stretch two samples over its whole window.
+minutes, and `rate` would spread two samples over its whole window.
 """
 
 import json
 import math
 import re
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 import numpy as np
-import requests
 from msgspec import Struct
-from requests.auth import HTTPBasicAuth
 
 from alerter import http
 from alerter.config.metrics import MetricsSection
@@ -54,6 +51,7 @@ class _Reply(Struct, rename="camel"):
 
 
 def selector(names: Sequence[str], where: Iterable[tuple[str, str]]) -> str:
+    """Returns the PromQL that selects these metrics, where the labels have these values."""
     name = names[0] if len(names) == 1 else f"/^({'|'.join(map(re.escape, names))})$/"
     return "{" + ",".join(_matcher(*each) for each in (("__name__", name), *where)) + "}"
 
@@ -73,9 +71,11 @@ def _quoted(text: str) -> str:
 
 
 class PrometheusStore:
+    """The `MetricStore` for `source: prometheus`."""
+
     def __init__(self, section: MetricsSection) -> None:
         self.section = section
-        self._session = requests.Session()
+        self._http = http.Client(section.url, section.timeout, section.ca_file)
 
     def fetch(self, query: Query, start: float, end: float) -> Points:
         found = self.samples(selector(query.fields, query.where), start, end)
@@ -84,7 +84,7 @@ class PrometheusStore:
         return _points(found, query)
 
     def samples(self, selected: str, start: float, end: float) -> list[_Found]:
-        """A long time is read in pieces, so a series may come more than once."""
+        """Returns a selector's samples. A long time is read in pieces, so a series can repeat."""
         found: list[_Found] = []
         length, longest = _FIRST_INTERVALS * self.section.interval, math.inf
         while start < end:
@@ -127,56 +127,42 @@ class PrometheusStore:
                     yield labels | {join.tag: job}, claimed
 
     def ask(self, expression: str, at: float) -> list[_Series]:
-        """The whole result of an instant query, or a Failure."""
+        """Returns the whole result of an instant query, or raises Failure."""
         status, body = self._post({"query": expression, "time": f"{at:.3f}"})
         try:
             reply = msgspec.json.decode(body, type=_Reply)
         except msgspec.DecodeError as error:
             if status != 200:
-                raise Failure(f"HTTP {status}: {_brief(body)}") from None
+                raise Failure(f"HTTP {status}: {self._brief(body)}") from None
             raise Failure(f"the reply is not Prometheus's, or is cut short: {error}") from None
         if status != 200 or reply.status != "success" or reply.data is None:
             kind = _OverLimit if status == 422 else Failure
-            raise kind(f"HTTP {status}: {_brief(reply.error or body)}")
+            raise kind(f"HTTP {status}: {self._brief(reply.error or body)}")
         if reply.warnings or reply.is_partial:
             why = "; ".join(reply.warnings or ["a storage node did not answer"])
-            raise Failure(f"the reply may be incomplete: {_brief(why)}")
+            raise Failure(f"the reply may be incomplete: {self._brief(why)}")
         return reply.data.result
 
     def _post(self, form: dict[str, str]) -> tuple[int, str]:
         section, login = self.section, None
-        headers: dict[str, str | bytes] = {**section.headers}
+        headers = dict(section.headers)
         if section.username:
-            password = section.password() or section.token()
-            login = HTTPBasicAuth(section.username.encode(), password.encode())
+            login = section.username, section.password() or section.token()
         elif token := section.token():
-            headers["Authorization"] = f"Bearer {token}".encode()
-        deadline = time.monotonic() + section.timeout
-        try:
-            response = self._session.post(
-                f"{section.url}/api/v1/query",
-                form,
-                params=section.params,
-                headers=headers,
-                auth=login,
-                verify=str(section.ca_file) if section.ca_file else True,
-                timeout=section.timeout,
-                allow_redirects=False,  # they would lose the query, and lead to login pages
-                stream=True,
-            )
-            body = b"".join(http.pieces(response, deadline))
-        except http.NETWORK_ERRORS as error:
-            raise Failure(http.plainly(error)) from None
-        if response.is_redirect:
-            target = _brief(response.headers["Location"].partition("?")[0])
-            raise Failure(f'HTTP {response.status_code}: it redirects to {target}. Check "url"')
-        return response.status_code, body.decode(errors="replace")
+            headers["Authorization"] = f"Bearer {token}"
+        reply = self._http.request(
+            "POST", "/api/v1/query", headers=headers, params=section.params, body=form, login=login
+        )
+        body = reply.text()
+        if reply.is_redirect:
+            target = self._brief(reply.headers["Location"].partition("?")[0])
+            raise Failure(f'HTTP {reply.status}: it redirects to {target}. Check "url"')
+        return reply.status, body
 
-
-def _brief(text: str) -> str:
-    """VictoriaMetrics repeats the query, and names the cause after it."""
-    text = " ".join(text[:50_000].split())
-    return text if len(text) <= 400 else f"{text[:100]} ... {text[-295:]}"
+    def _brief(self, text: str) -> str:
+        """Shortens an error's text in the middle: VictoriaMetrics puts the cause at the end."""
+        text = " ".join(self._http.without_secrets(text)[:50_000].split())
+        return text if len(text) <= 400 else f"{text[:100]} ... {text[-295:]}"
 
 
 def _table(series: _Series) -> Floats:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from alerter.config.site import Config
 from alerter.core.ended_job import EndedJob
-from alerter.schedulers.accounting import EARLIEST, LATEST, Reader, misread
+from alerter.schedulers.accounting import EARLIEST, LATEST, AccountingParser, misread
 from alerter.state.history import Subtask
 
 FIELDS = 43  # up to maxvmem. Most versions write 45, and Univa's more
@@ -36,7 +36,7 @@ class _Usages(_Usage):
     eusage: _Usage | None = None
 
 
-class _Record(Struct):
+class _JsonLine(Struct):
     job_number: int
     owner: str
     start_time: int
@@ -56,10 +56,12 @@ class _Record(Struct):
     usage: _Usages = field(default_factory=_Usages)
 
 
-_decode = msgspec.json.Decoder(_Record).decode
+_decode = msgspec.json.Decoder(_JsonLine).decode
 
 
-class GridEngineReader(Reader):
+class GridEngineParser(AccountingParser):
+    """Parses both forms of the file, line by line."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self._threads = config.jobs.threads_per_core
@@ -73,7 +75,7 @@ class GridEngineReader(Reader):
             return None
         parts = line.split(":")
         if len(parts) != 45:
-            parts = _mended(parts)
+            parts = _rejoined(parts)
         try:
             number, task, slots = int(parts[5]), int(parts[35]), int(parts[34])
             start, end, cpu, peak = (
@@ -83,7 +85,7 @@ class GridEngineReader(Reader):
                 float(parts[42]),
             )
         except ValueError:
-            raise _culprit(parts) from None
+            raise _bad_number(parts) from None
         return self._add(
             number, task, start, end, slots, cpu, peak,
             parts[3], parts[31], parts[6], parts[0], parts[4], parts[2], parts[1], parts[39],
@@ -134,8 +136,8 @@ class GridEngineReader(Reader):
         )  # fmt: skip
 
 
-def _mended(parts: list[str]) -> list[str]:
-    """The category may hold colons, as in `-binding linear:2`. The decimal `iow` follows it."""
+def _rejoined(parts: list[str]) -> list[str]:
+    """Rejoins a category that holds colons, like `-binding linear:2`. It ends before `iow`."""
     if len(parts) < FIELDS:
         raise ValueError(f"it has {len(parts)} fields, and a record has at least {FIELDS}")
     for iow in range(40, len(parts) - 2):
@@ -144,7 +146,7 @@ def _mended(parts: list[str]) -> list[str]:
     return parts
 
 
-def _culprit(parts: list[str]) -> ValueError:
+def _bad_number(parts: list[str]) -> ValueError:
     for position, name in _NUMBERS.items():
         try:
             (float if name in ("cpu", "maxvmem") else int)(parts[position])
@@ -154,11 +156,12 @@ def _culprit(parts: list[str]) -> ValueError:
 
 
 def _request(gpu: str, per_job: set[str], category: str, slots: int) -> tuple[int, float, float]:
-    """GPUs, bytes and the time limit, from `-l gpu=1,h_rt=600 -pe smp 2`."""
+    """Returns the GPUs, bytes and time limit in a category like `-l gpu=1,h_rt=600 -pe smp 2`."""
     asked: dict[str, str] = {}
-    for wishes in re.findall(r"(?:^| )-l (\S+)", category.partition("-soft")[0]):
+    for requests in re.findall(r"(?:^| )-l (\S+)", category.partition("-soft")[0]):
         asked |= {
-            name.lower(): value for name, _, value in (w.partition("=") for w in wishes.split(","))
+            name.lower(): value
+            for name, _, value in (w.partition("=") for w in requests.split(","))
         }
 
     def held(name: str) -> float:
@@ -177,3 +180,12 @@ def _amount(text: str) -> float:
         return 0
     power: int = (1024 if found[2].isupper() else 1000) ** " kmgt".index(found[2].lower() or " ")
     return float(found[1]) * power
+
+
+def is_record(line: str) -> bool:
+    """Whether the line looks like a record of Grid Engine's accounting, in either form."""
+    if "\0" in line:
+        return False
+    if line.startswith("{"):
+        return '"job_number"' in line
+    return line.partition("|")[0].count(":") >= 10 and line.count(":") >= FIELDS - 1

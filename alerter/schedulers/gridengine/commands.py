@@ -10,6 +10,8 @@ from alerter.schedulers.commands import Commands, snooze_claim
 
 
 class GridEngineCommands(Commands):
+    """Offers qdel and qalter."""
+
     launcher = "mpirun"
 
     def stop(self, jobs: Sequence[Job]) -> str:

@@ -1,4 +1,4 @@
-"""Reads on in Grid Engine's accounting file from a stored position, through its rotations.
+"""Reads what is new in Grid Engine's accounting file, also after the file was rotated.
 
 A position is stored only after the jobs before it are, and a job that is read again changes
 nothing. So when in doubt this reads too much.
@@ -8,6 +8,7 @@ import gzip
 import hashlib
 import io
 import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,19 +17,18 @@ from msgspec import Struct
 
 from alerter.config.site import Config
 from alerter.core.errors import Failure
-from alerter.history.files import opened
-from alerter.schedulers.accounting import LONGEST_LINE, Intake
-from alerter.schedulers.gridengine.accounting import GridEngineReader
+from alerter.schedulers.accounting import LONGEST_LINE, AccountingLoader, open_unpacked
+from alerter.schedulers.gridengine.accounting import GridEngineParser
 from alerter.state.notes import Note
 from alerter.state.state import State
 
 log = logging.getLogger(__name__)
 _MOST_COMPLAINTS = 5
-_FOREIGN = (".bz2", ".xz", ".zst")
+_UNREADABLE_SUFFIXES = (".bz2", ".xz", ".zst")
 
 
 class _Position(Struct):
-    """It is known by the line before it, since neither names nor inodes outlast a rotation."""
+    """How far a file was read. The last line identifies it, as a rotation changes names."""
 
     offset: int = 0
     lines: int = 0
@@ -40,19 +40,45 @@ class _Position(Struct):
 _NOTE = Note[_Position | None]("accounting file", _Position, None)
 
 
+class FileAccounting:
+    """Grid Engine's accounting file, as an `Accounting`."""
+
+    costly = False
+
+    def __init__(self, path: Path, config: Config) -> None:
+        self._path, self._config = path, config
+
+    def fetch(self, state: State, now: float) -> None:
+        follow(self._path, self._config, state)
+
+    def is_expected(self, state: State) -> bool:
+        return self._config.history.accounting_file is not None
+
+
+def accounting_file(config: Config) -> Path | None:
+    """Returns the file that the site names, or else the one under $SGE_ROOT, if there is one."""
+    root = os.environ.get("SGE_ROOT")
+    if config.history.accounting_file or config.jobs.source != "gridengine" or not root:
+        return config.history.accounting_file
+    common = Path(root, os.environ.get("SGE_CELL", "default"), "common")
+    json_lines = common / "accounting.jsonl"
+    return json_lines if os.path.lexists(json_lines) else common / "accounting"
+
+
 def follow(path: Path, config: Config, state: State) -> None:
+    """Adds the jobs after the stored position to the history, and stores the new position."""
     stored = state.note(_NOTE)
     old = stored or _Position()
     try:
         written = path.stat().st_mtime_ns
-        others = {it: it.stat().st_mtime_ns for it in _siblings(path)}
+        others = {it: it.stat().st_mtime_ns for it in _rotated_files(path)}
     except OSError as error:
         raise Failure(f"cannot read {path}: {error.strerror}") from None
-    with opened(path) as (_, current):
+    with open_unpacked(path) as (_, current):
         moved = not _seek(current, old)
         for other in sorted(others, key=others.__getitem__) if stored else ():
             if others[other] > old.written or (moved and others[other] == old.written):
-                with opened(other) as (_, content):
+                with open_unpacked(other) as (_, content):
                     start = msgspec.structs.replace(old) if _seek(content, old) else _Position()
                     _read(other, content, start, config, state, keep=False)
         position = _Position() if moved else old
@@ -60,12 +86,12 @@ def follow(path: Path, config: Config, state: State) -> None:
         _read(path, current, position, config, state, keep=True)
 
 
-def _siblings(path: Path) -> Iterator[Path]:
-    """`accounting.0.gz`, `accounting-20270301` and so on."""
+def _rotated_files(path: Path) -> Iterator[Path]:
+    """Yields `accounting.0.gz`, `accounting-20270301` and so on."""
     for other in path.parent.iterdir():
         rest = other.name.removeprefix(path.name)
         rotated = rest != other.name and rest[1:2].isdecimal()
-        if rotated and other.suffix not in _FOREIGN and other.is_file():
+        if rotated and other.suffix not in _UNREADABLE_SUFFIXES and other.is_file():
             yield other
 
 
@@ -95,19 +121,19 @@ def _read(
             yield line.decode(errors="replace")
 
     def complain(line: int, cause: str) -> None:
-        if intake.bad <= _MOST_COMPLAINTS:
+        if loader.bad <= _MOST_COMPLAINTS:
             log.warning("%s:%d: skipped, as %s", path, line, cause)
 
     def stored() -> None:
         if last:
             position.last_length, position.last_hash = len(last), _hash(last)
-        position.lines = intake.lines
+        position.lines = loader.lines
         if keep:
             state.set_note(_NOTE, position)
             state.commit()
 
-    intake = Intake(state, GridEngineReader(config), complain, position.lines)
-    intake.take(lines(), stored)
+    loader = AccountingLoader(state, GridEngineParser(config), complain, position.lines)
+    loader.load(lines(), stored)
 
 
 def _hash(line: bytes) -> str:

@@ -49,7 +49,7 @@ _decode = msgspec.json.Decoder(_Resources | None).decode
 def spread(
     names: Sequence[str], cpus: int, tres: dict[str, str], section: JobsSection
 ) -> list[Node]:
-    """Where only the totals are known, each node is given an even part."""
+    """Gives each node an even part of the job's totals, for when only those are known."""
     if not names:
         raise ValueError("it names no node")
     count, gpus, mem = len(names), gres.unplaced_gpus(tres), gres.memory_of(tres)
@@ -70,6 +70,7 @@ def nodes_of(
     exclusive: bool,
     section: JobsSection,
 ) -> tuple[Node, ...]:
+    """Returns what a listed job holds on each node, as exactly as this API version tells."""
     found = (_decode(resources) if len(resources) else None) or _Resources()
     hosts, totals = hostlist.expand(names), gres.tres_of(tres)
     if isinstance(found.nodes, _Nodes) and found.nodes.allocation:
@@ -96,7 +97,7 @@ def nodes_of(
             node.cores,
             node.mem,
             own,
-            max(node.host_cpus or section.cpus_per_node, node.cpus * exclusive),
+            max(node.host_cpus or section.cpus_per_node, node.cpus if exclusive else 0),
             node.guessed,
         )
         for node, own in zip(nodes, gpus, strict=True)

@@ -10,10 +10,12 @@ from alerter.schedulers.commands import Commands, snooze_claim
 
 
 class SlurmCommands(Commands):
+    """Offers scancel, scontrol and the options of sbatch."""
+
     launcher = "srun"
 
     def name(self, jobs: Sequence[Job]) -> str:
-        """One job, or exactly these tasks of one array: `70_[2-4,9]`, never the whole of it."""
+        """Names one job, or exactly these tasks of an array: `70_[2-4,9]`, never all of `70`."""
         if len(jobs) == 1:
             return jobs[0].label
         tasks = sorted(int(job.label.rpartition("_")[2]) for job in jobs)

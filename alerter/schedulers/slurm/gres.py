@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from alerter.core import hostlist, units
 from alerter.core.job import Gpu
+from alerter.schedulers.source import MOST_GPUS
 
-MOST_GPUS = 1024  # on one node
 _ENTRY = re.compile(r"(?:[^,()]|\([^()]*\))+")
 _PARTS = re.compile(r"(?:gres[:/])?(\w+)(?::([^:()]+?))??(?:[:=]([0-9]+))?((?:\([^()]*\))*)")
 _SLICE = re.compile(r"(?<![a-z0-9])(?:[0-9]+c\.)?[0-9]+g[._][0-9]+gb", re.IGNORECASE)
@@ -14,7 +14,7 @@ _SLICE = re.compile(r"(?<![a-z0-9])(?:[0-9]+c\.)?[0-9]+g[._][0-9]+gb", re.IGNORE
 
 @lru_cache(maxsize=4096)
 def gpus_of(gres: str) -> tuple[Gpu, ...]:
-    """One node's GPUs, from a string like `gpu:a40:2(IDX:0,2),gpu:t4:1(IDX:3)`."""
+    """Returns one node's GPUs, from a string like `gpu:a40:2(IDX:0,2),gpu:t4:1(IDX:3)`."""
     gpus: list[Gpu] = []
     for entry in _ENTRY.findall(gres.replace(":(null)", "")):
         if not (parts := _PARTS.fullmatch(entry.strip())):
@@ -37,20 +37,22 @@ def gpus_of(gres: str) -> tuple[Gpu, ...]:
 
 
 def tres_of(text: str) -> dict[str, str]:
+    """Splits a string like `cpu=4,mem=8G` into its amounts, by name."""
     return {name: value for name, _, value in (part.partition("=") for part in text.split(","))}
 
 
 def memory_of(tres: dict[str, str]) -> float:
+    """Returns the memory in bytes. An amount without a unit is in megabytes."""
     amount = tres.get("mem") or "0"
-    return units.parse(amount + "M" * amount[-1].isdigit(), units.Kind.SIZE)
+    return units.parse(f"{amount}M" if amount[-1].isdigit() else amount, units.Kind.SIZE)
 
 
 def unplaced_gpus(tres: dict[str, str]) -> tuple[Gpu, ...]:
-    """A whole job's GPUs where only the TRES tell. They state each twice: bare, and by type."""
+    """Returns a whole job's GPUs from its TRES, which count each twice: bare, and by type."""
     gpus: list[Gpu] = []
     for name, count in tres.items():
         if name.startswith("gres/gpu:"):
             gpus += gpus_of(f"{name}:1") * min(int(count), hostlist.MOST_HOSTS)
     gpus += [Gpu()] * (min(int(tres.get("gres/gpu", 0)), hostlist.MOST_HOSTS) - len(gpus))
     shared = any(name.startswith(("gres/shard", "gres/mps")) for name in tres)
-    return tuple(gpus) or (Gpu(kind="share"),) * shared
+    return (Gpu(kind="share"),) if shared and not gpus else tuple(gpus)

@@ -1,4 +1,4 @@
-"""The summary that Princeton's jobstats leaves in a job's AdminComment."""
+"""The figures that Princeton's jobstats leaves in a job's AdminComment."""
 
 import base64
 import re
@@ -24,7 +24,7 @@ class _Stats(Struct):
 
 
 def add_to(job: EndedJob, comment: str, nodes: int) -> None:
-    """A comment that says nothing, or cannot be read, leaves the job as accounting has it."""
+    """Adds the comment's figures to the job. An empty or unreadable comment changes nothing."""
     if not (packed := _PACKED.search(comment)):
         return
     try:

@@ -24,34 +24,41 @@ _NO_VALUE = 0xFFFFFFFE
 _NOTHING = Raw()
 
 
-class Wrapped(Struct, gc=False):
+class WrappedNumber(Struct, gc=False):
+    """The object in which newer API versions give a number that may be unset or infinite."""
+
     number: float = 0
     set: bool = True
     infinite: bool = False
 
 
-Amount = int | Wrapped | None
+Amount = int | WrappedNumber | None
 
 
 def amount(value: Amount) -> int | None:
-    if isinstance(value, Wrapped):
+    """Returns the number in any API version's form, or None if it is unset or infinite."""
+    if isinstance(value, WrappedNumber):
         return int(value.number) if value.set and not value.infinite else None
     return None if value in (_NO_VALUE, _NO_VALUE + 1) else value
 
 
 def time_limit(minutes: Amount | str) -> dict[str, Any]:
-    """As arguments of Job. A word such as Partition_Limit leaves it unknown."""
+    """Returns the time limit as arguments of `Job`. A word like Partition_Limit means unknown."""
     if isinstance(minutes, str):
         return {"unlimited": minutes.upper() in ("UNLIMITED", "INFINITE")}
     if count := amount(minutes):
         return {"time_limit": count * 60.0}
-    return {"unlimited": minutes.infinite if isinstance(minutes, Wrapped) else minutes != _NO_VALUE}
+    return {
+        "unlimited": minutes.infinite
+        if isinstance(minutes, WrappedNumber)
+        else minutes != _NO_VALUE
+    }
 
 
 def identity(
     job_id: int, array: Amount, task: Amount, het: Amount, offset: Amount
 ) -> dict[str, Any]:
-    """As arguments of Job. Outside an array its id is 0, while 0 is a valid task."""
+    """Returns the job's ids as arguments of `Job`. An array id of 0 is none, but task 0 exists."""
     if amount(array) and amount(task) is not None:
         label = f"{amount(array)}_{amount(task)}"
         return {"id": str(job_id), "label": label, "array": str(amount(array))}
@@ -62,7 +69,7 @@ def identity(
 
 
 def user_name(name: str | None, uid: int | None) -> str:
-    """Slurm leaves the name out where the uid does not resolve for it."""
+    """Returns the name, or looks up the uid: Slurm omits a name that it cannot resolve."""
     if name:
         return name
     if uid is None:
@@ -77,7 +84,9 @@ class _Step(Struct, gc=False):
     sluid: str | None = None
 
 
-class Record(Struct, gc=False):
+class ListedJob(Struct, gc=False):
+    """The fields that we read of one job in the listing, under Slurm's names."""
+
     job_id: int
     job_state: str | list[str]
     user_name: str | None = None
@@ -110,8 +119,8 @@ class Record(Struct, gc=False):
     job_resources: Raw = _NOTHING
 
 
-class Reader:
-    """Remembers the last listing, so that only new and changed jobs are worked out."""
+class SqueueReader:
+    """Turns listings into jobs. It remembers the last, and works out only what has changed."""
 
     def __init__(self, section: JobsSection) -> None:
         self.section = section
@@ -119,6 +128,7 @@ class Reader:
         self._malformed: dict[Any, str] = {}
 
     def read(self, chunks: Iterable[bytes]) -> list[Job]:
+        """Returns the jobs that have started. It skips one that cannot be read, and logs that."""
         known: dict[int, Job] = {}
         malformed: dict[Any, str] = {}
         encode, seen = msgspec.msgpack.Encoder().encode, 0
@@ -126,7 +136,7 @@ class Reader:
         def skip(job_id: Any, error: Exception) -> None:
             malformed[str(job_id)] = f"{type(error).__name__}: {error}"
 
-        for record in stream.records(chunks, Record, skip):
+        for record in stream.records(chunks, ListedJob, skip):
             seen += 1
             if not record.nodes:
                 continue
@@ -146,7 +156,7 @@ class Reader:
         self._known, self._malformed = known, malformed
         return list(known.values())
 
-    def _job(self, record: Record, resources: Raw) -> Job | None:
+    def _job(self, record: ListedJob, resources: Raw) -> Job | None:
         states = {record.job_state} if isinstance(record.job_state, str) else set(record.job_state)
         start, end = (
             None if isinstance(time, str) else amount(time)

@@ -4,11 +4,13 @@ import sys
 
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.process import output
+from alerter.schedulers.slurm.programs import output
 from alerter.schedulers.slurm.squeue import SqueueSource
 
 
 class PyslurmSource(SqueueSource):
+    """The `JobSource` for `source: pyslurm`. Only the listing differs from `source: slurm`."""
+
     def _read(self) -> list[Job]:
         command = [sys.executable, "-P", "-m", "alerter.schedulers.slurm.pyslurm_child"]
         try:

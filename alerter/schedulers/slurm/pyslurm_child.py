@@ -61,6 +61,7 @@ def _record(job: Any) -> dict[str, Any]:
 
 
 def main() -> None:
+    """Prints the running and suspended jobs, or exits with the cause on stderr."""
     try:
         import pyslurm
 

@@ -1,4 +1,4 @@
-"""The job records of `sacct --json`. They give totals only: no GPU indices, no layout."""
+"""The job records of `sacct --json`. They give only totals, not what is held on each node."""
 
 import logging
 from collections.abc import Iterable
@@ -49,7 +49,7 @@ class _Step(Struct):
     step: _Named = field(default_factory=_Named)
 
 
-class Record(Struct):
+class _AccountedJob(Struct):
     job_id: int
     time: _Times
     tres: _Allocated
@@ -69,15 +69,16 @@ class Record(Struct):
 
 
 def read(chunks: Iterable[bytes], section: JobsSection) -> list[Job]:
+    """Returns the jobs that have started. It skips one that cannot be read, and logs that."""
     jobs, skipped = [], []
 
     def skip(job_id: Any, error: Exception) -> None:
         skipped.append((job_id, error))
 
-    for record in stream.records(chunks, Record, skip):
+    for record in stream.records(chunks, _AccountedJob, skip):
         try:
             if record.tres.allocated and amount(record.time.start):
-                jobs.append(job_of(record, section))
+                jobs.append(_job_of(record, section))
         except MISREAD as error:
             skip(record.job_id, error)
     if skipped:
@@ -85,7 +86,7 @@ def read(chunks: Iterable[bytes], section: JobsSection) -> list[Job]:
     return jobs
 
 
-def job_of(record: Record, section: JobsSection) -> Job:
+def _job_of(record: _AccountedJob, section: JobsSection) -> Job:
     tres = {
         f"{each.type}/{each.name}" if each.name else each.type: str(each.count)
         for each in record.tres.allocated

@@ -1,7 +1,6 @@
-"""Slurm through its own commands. JSON only: a job's name can forge any of their text forms."""
+"""Slurm through its own programs. Jobs are read as JSON, since a job's name can forge text."""
 
 import re
-from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,31 +9,29 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Gpu, Job
 from alerter.core.units import HOUR
-from alerter.process import output
 from alerter.schedulers.slurm import gres, sacct_json
-from alerter.schedulers.slurm.listing import Reader
+from alerter.schedulers.slurm.listing import SqueueReader
+from alerter.schedulers.slurm.programs import output, sacct_period
 
 _NO_JSON = re.compile(r"serializer|data_parser|openapi|option.{0,4}json|mime", re.IGNORECASE)
 _ACCOUNTING_TIMEOUT = 600
 
 
-class Hardware(Struct):
+class NodeSize(Struct):
+    """The CPUs and GRES that a node has."""
+
     name: str
     cpus: int = 0
     gres: str | None = None
 
 
-def sacct_period(since: float, until: float) -> list[str]:
-    """For a sacct that runs with TZ=UTC."""
-    start, end = (f"{datetime.fromtimestamp(t, UTC):%Y-%m-%dT%H:%M:%S}" for t in (since, until))
-    return ["-S", start, "-E", end]
-
-
 class SqueueSource:
+    """The `JobSource` for `source: slurm`. The other Slurm sources override parts of it."""
+
     def __init__(self, section: JobsSection) -> None:
         self.section = section
-        self._reader = Reader(section)
-        self._hardware: dict[str, tuple[int, tuple[Gpu, ...]]] = {}
+        self._reader = SqueueReader(section)
+        self._sizes: dict[str, tuple[int, tuple[Gpu, ...]]] = {}
         self._asked = 0.0
         self._completed: dict[Job, Job] = {}
 
@@ -42,7 +39,7 @@ class SqueueSource:
         jobs = self._read()
         if all(node.host_cpus for job in jobs for node in job.nodes):
             return jobs
-        self._ask_hardware(now)
+        self._ask_sizes(now)
         self._completed = {job: self._completed.get(job) or self._complete(job) for job in jobs}
         return list(self._completed.values())
 
@@ -65,7 +62,7 @@ class SqueueSource:
         jobs = sacct_json.read(
             output(command, _ACCOUNTING_TIMEOUT, env={"TZ": "UTC"}), self.section
         )
-        self._ask_hardware(until)
+        self._ask_sizes(until)
         return [self._complete(job) for job in jobs]
 
     def cancel(self, job: Job) -> None:
@@ -73,8 +70,8 @@ class SqueueSource:
         command = ["scancel", f"--user={job.user}", "--state=RUNNING", job.label]
         list(output(command, self.section.timeout))
 
-    def _ask_hardware(self, now: float) -> None:
-        """Node sizes, which older listings and accounting lack."""
+    def _ask_sizes(self, now: float) -> None:
+        """Asks for the node sizes, which older listings and accounting lack, once an hour."""
         if abs(now - self._asked) < HOUR:
             return
         self._asked = now
@@ -84,21 +81,21 @@ class SqueueSource:
             return  # such nodes' node-wide data then stays unknown, and the verdict says why
         for node in nodes:
             gpus = tuple(gpu for gpu in gres.gpus_of(node.gres or "") if gpu.kind != "share")
-            self._hardware[node.name] = node.cpus, gpus
+            self._sizes[node.name] = node.cpus, gpus
         self._completed = {}
 
-    def _nodes(self) -> list[Hardware]:
-        """No user's text is in this, so its text form is safe to read."""
+    def _nodes(self) -> list[NodeSize]:
+        """Reads sinfo's text, which is safe because no user can write to these fields."""
         text = b"".join(output(["sinfo", "--all", "-h", "-N", "-o", "%N %c %G"], 5))
         lines = text.decode(errors="replace").splitlines()
         matches = (re.fullmatch(r"(\S+) ([0-9]+) (\S+)", line.strip()) for line in lines)
-        return [Hardware(found[1], int(found[2]), found[3]) for found in matches if found]
+        return [NodeSize(found[1], int(found[2]), found[3]) for found in matches if found]
 
     def _complete(self, job: Job) -> Job:
-        hardware = [self._hardware.get(node.name, (0, ())) for node in job.nodes]
+        sizes = [self._sizes.get(node.name, (0, ())) for node in job.nodes]
         unplaced = any(gpu.index is None for node in job.nodes for gpu in node.gpus)
         # A job that holds every GPU of its nodes needs no indices.
-        everything = unplaced and job.gpus == sum(len(gpus) for _, gpus in hardware) > 0
+        everything = unplaced and job.gpus == sum(len(gpus) for _, gpus in sizes) > 0
         nodes = (
             replace(
                 node,
@@ -107,6 +104,6 @@ class SqueueSource:
                 if everything
                 else node.gpus,
             )
-            for node, (cpus, installed) in zip(job.nodes, hardware, strict=True)
+            for node, (cpus, installed) in zip(job.nodes, sizes, strict=True)
         )
         return replace(job, nodes=tuple(nodes))

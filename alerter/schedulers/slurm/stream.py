@@ -23,9 +23,12 @@ class _Reply(Struct, Generic[T]):
 def records(
     chunks: Iterable[bytes], kind: type[T], malformed: Callable[[Any, Exception], None]
 ) -> Iterator[T]:
-    """Every job begins as the first one does, which suggests where to cut. The decoder proves
-    it: only a cut between two jobs leaves valid JSON. One job's name can make the whole reply
-    invalid UTF-8, hence the replacement characters."""
+    """Yields the reply's jobs as `kind`, and calls `malformed` for each that does not fit it.
+
+    Every job begins as the first one does, which suggests where to cut the text. The decoder
+    then checks the cut: only one between two jobs leaves valid JSON. Invalid UTF-8 is replaced,
+    as one job's name can hold it.
+    """
     reply: Any = _Reply
     whole = msgspec.json.Decoder(reply[kind]).decode
 

@@ -1,1 +1,4 @@
-"""The checks of `alerter doctor`. Each fault comes with its fix."""
+"""The checks of `alerter doctor`, a module for each topic. `setup/doctor.py` calls them.
+
+A check returns or yields `CheckResult`s, and gives a fix with each fault.
+"""

@@ -13,27 +13,28 @@ from alerter.core.text import counted
 from alerter.metrics.cache.attribution import gpu_number
 from alerter.schedulers.source import JobSource
 from alerter.setup.check_result import CheckResult, fault, ok, some
-from alerter.setup.survey import Survey
+from alerter.setup.survey import StoreSurvey
 
 _BUSY, _IDLE = 10, 1  # percent
 _SAMPLES = 3
 
 
-def numbered(found: Survey) -> Iterator[CheckResult]:
-    """Where no label names the job, only its number ties a GPU to one."""
-    heard_all = found.samples_of("gpu.util")
-    if not heard_all or any(
-        it.series_query.layout.job is not None or it.series_query.layout.pooled for it in heard_all
+def numbered(found: StoreSurvey) -> Iterator[CheckResult]:
+    """Checks that GPU samples hold a GPU number, if that is the only way to find their job."""
+    alternatives = found.samples_of("gpu.util")
+    if not alternatives or any(
+        it.layout.job is not None or it.layout.pooled for it in alternatives
     ):
         return
-    names = {key[it.series_query.layout.gpu[0]] for it in heard_all for key in it.newest}
+    names = {key[it.layout.gpu[0]] for it in alternatives for key in it.newest}
     if all(gpu_number(name) < 0 for name in names):
-        tags = some(it.series_query.query.tags[it.series_query.layout.gpu[0]] for it in heard_all)
+        tags = some(it.query.tags[it.layout.gpu[0]] for it in alternatives)
         text = f"the tag {tags} holds no GPU number: it is {some(names, 1) or 'missing'}"
         yield fault("gpus", text, 'Set "gpu_tag" to a tag that has the scheduler\'s number.')
 
 
-def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator[CheckResult]:
+def crossed(found: StoreSurvey, listed: Sequence[Job], source: JobSource) -> Iterator[CheckResult]:
+    """Checks for busy GPUs that no job holds, which is a sign that the numbers differ."""
     levels, since = _levels(found)
     held = _held([job for job in listed if job.end is None])
     # Where jobs hold every card, crossed numbers leave no trace.
@@ -68,8 +69,10 @@ def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator
         if levels[node].get(number, _IDLE) < _IDLE
     ]
     text = f"GPUs that no job holds are busy ({cards})"
-    text += f" beside held ones that read idle ({some(idle)})" * bool(idle)
-    text += ": the GPU numbers may be crossed" if idle else ": perhaps outside the scheduler"
+    if idle:
+        text += f" beside held ones that read idle ({some(idle)}): the GPU numbers may be crossed"
+    else:
+        text += ": perhaps outside the scheduler"
     fix = (
         'Compare "nvidia-smi" inside and outside a job there. If the numbers differ, have the '
         'collector label each GPU with its job, name another tag in "gpu_tag", or put gres.conf '
@@ -78,34 +81,31 @@ def crossed(found: Survey, listed: Sequence[Job], source: JobSource) -> Iterator
     yield fault("gpus", text, fix, grave=bool(idle))
 
 
-def _levels(found: Survey) -> tuple[dict[str, dict[int, float]], float]:
-    """The latest use of the GPUs that only their number ties to a job, and since when that is."""
-    heard_all = found.samples_of("gpu.util")
+def _levels(found: StoreSurvey) -> tuple[dict[str, dict[int, float]], float]:
+    """Returns the latest use of the GPUs whose samples name no job, and when that use began."""
+    alternatives = found.samples_of("gpu.util")
     labelled = {
-        found.node(key[0])
-        for it in heard_all
-        if it.series_query.layout.job is not None
-        for key in it.newest
+        found.node(key[0]) for it in alternatives if it.layout.job is not None for key in it.newest
     }
     levels: dict[str, dict[int, float]] = defaultdict(dict)
     since, oldest = found.now, found.now - found.section.lag - _SAMPLES * found.section.interval
-    for heard in heard_all:
-        layout, series = heard.series_query.layout, heard.series_query.series
+    for raw in alternatives:
+        layout, series = raw.layout, raw.definition
         if layout.job is None and layout.gpu:
-            use = (heard.values * series.scale + series.offset) * series.factor
-            valid = np.flatnonzero((use >= 0) & (use <= series.ceiling) & (heard.times >= oldest))
-            for own in np.split(valid, np.flatnonzero(np.diff(heard.series[valid])) + 1):
+            use = (raw.values * series.scale + series.offset) * series.factor
+            valid = np.flatnonzero((use >= 0) & (use <= series.ceiling) & (raw.times >= oldest))
+            for own in np.split(valid, np.flatnonzero(np.diff(raw.series[valid])) + 1):
                 if len(last := own[-_SAMPLES:]):
-                    key = heard.keys[heard.series[last[0]]]
+                    key = raw.keys[raw.series[last[0]]]
                     number = gpu_number(key[layout.gpu[0]])
                     if number >= 0 and (node := found.node(key[0])) not in labelled:
                         levels[node].setdefault(number, float(use[last].mean()))
-                        since = min(since, heard.times[last[0]])
+                        since = min(since, raw.times[last[0]])
     return levels, since
 
 
 def _held(running: Sequence[Job]) -> dict[str, set[int]]:
-    """Without the nodes on which the scheduler's numbers are unknown, or are no cards'."""
+    """Returns the held GPUs' numbers by node, where all of them are known and are whole cards."""
     held: dict[str, set[int]] = defaultdict(set)
     unclear = set()
     for node in (node for job in running for node in job.nodes):

@@ -1,4 +1,4 @@
-"""What share of the jobs and GPUs has data, by the daemon's own way of tying the two together?"""
+"""What share of the jobs and GPUs has data, when samples are matched to jobs as in the daemon?"""
 
 import time
 from collections import Counter
@@ -16,16 +16,17 @@ from alerter.core.view import SILENCE, View
 from alerter.metrics.cache.needs import per_of
 from alerter.observation.observer import Observer
 from alerter.setup.check_result import CheckResult, fault, ok, some
-from alerter.setup.survey import MAIN, Survey
+from alerter.setup.survey import MAIN, StoreSurvey
 
 _ENOUGH = 0.8
 
 
 def shares(
-    config: Config, listed: Sequence[Job], surveys: Sequence[Survey]
+    config: Config, listed: Sequence[Job], surveys: Sequence[StoreSurvey]
 ) -> Iterator[CheckResult]:
-    sound = config.model_copy(update={"metrics": [each.section for each in surveys]})
-    observer, now = Observer(sound.without_rules()), time.time()
+    """Checks that enough of the running jobs have each main metric, and says why others lack it."""
+    working = config.model_copy(update={"metrics": [each.section for each in surveys]})
+    observer, now = Observer(working.without_rules()), time.time()
     observer.add(listed)
     try:
         observer.measure(now)
@@ -36,14 +37,14 @@ def shares(
     for why in view.failures.values():
         yield fault("coverage", why, 'See that the store is up, or raise "timeout".')
     for metric in MAIN:
-        having = [each for each in surveys if metric in each.heard]
+        having = [each for each in surveys if metric in each.by_metric]
         if having and not view.failures:
             yield from _share(view, metric, now, any(_needs_daemon(it, metric) for it in having))
 
 
-def _needs_daemon(found: Survey, metric: str) -> bool:
-    """A rate takes two readings, and such a source has the earlier one only from the daemon."""
-    counts = any(each.series_query.series.counter for each in found.samples_of(metric))
+def _needs_daemon(found: StoreSurvey, metric: str) -> bool:
+    """Whether the metric is a rate from a source whose earlier readings only the daemon keeps."""
+    counts = any(each.definition.counter for each in found.samples_of(metric))
     return counts and found.section.source in POLLED
 
 
@@ -51,38 +52,42 @@ def _share(view: View, metric: str, now: float, needs_daemon: bool) -> Iterator[
     roster, sources, per = view.roster, view.measuring(metric), per_of(metric)
     owner = roster.rows[per].slot
     known = np.any([each.read(metric, "last", 0).alive for each in sources], axis=0)
-    parts, heard = (np.bincount(owner, each, len(roster)) for each in (None, known))
+    expected, with_data = (np.bincount(owner, each, len(roster)) for each in (None, known))
     slots = [
         slot
-        for slot in np.flatnonzero(roster.running(now) & (parts > 0)).tolist()
+        for slot in np.flatnonzero(roster.running(now) & (expected > 0)).tolist()
         if not roster[slot].suspended
     ]
     wait = min(each.lag + SILENCE * each.interval for each in sources)
-    due = [slot for slot in slots if heard[slot] == parts[slot] or roster.start[slot] + wait < now]
+    due = [
+        slot
+        for slot in slots
+        if with_data[slot] == expected[slot] or roster.start[slot] + wait < now
+    ]
     if slots and not due:
         text = f"no job has run for long enough to have {metric}"
         yield fault("coverage", text, f"Check again in {span(wait)}.", grave=False)
     if not due:
         return
-    lacking = [slot for slot in due if heard[slot] < parts[slot]]
+    lacking = [slot for slot in due if with_data[slot] < expected[slot]]
     share = 1 - len(lacking) / len(due)
     text = f"{len(due) - len(lacking):,} of {counted(len(due), 'job')} ({share:.0%})"
     if per == "gpu":
-        text += f" and {heard[due].sum():,.0f} of {counted(parts[due].sum(), 'GPU')}"
+        text += f" and {with_data[due].sum():,.0f} of {counted(expected[due].sum(), 'GPU')}"
     text += f" have {metric}"
     if share >= _ENOUGH:
         yield ok("coverage", text)
         return
-    if needs_daemon and not heard[due].any():
+    if needs_daemon and not with_data[due].any():
         fix = 'Start "alerter run", and check again: this source keeps no past of its own.'
         yield fault("coverage", text, fix, grave=False)
         return
     obstacles = ((each.obstacle(metric, slot) for each in sources) for slot in lacking)
     causes = Counter(next(filter(None, each), "") for each in obstacles)
-    text += "".join(f"; for {n:,}, {why or 'no sample fits'}" for why, n in causes.most_common())
+    text += "".join(f"; for {n:,}, {why or 'no sample matches'}" for why, n in causes.most_common())
     labels = some(roster[slot].label for slot in lacking)
     fix = (
-        "Mend any fault above first. A job that shares a node or a GPU needs a collector that "
+        "Fix any fault above first. A job that shares a node or a GPU needs a collector that "
         f'names jobs. "alerter explain JOB" shows more, for {labels}.'
     )
-    yield fault("coverage", text, fix, grave=not heard[due].any())
+    yield fault("coverage", text, fix, grave=not with_data[due].any())

@@ -7,22 +7,23 @@ from alerter.core.hostlist import short_name
 from alerter.core.job import Job
 from alerter.core.text import counted
 from alerter.setup.check_result import CheckResult, fault, ok, some
-from alerter.setup.survey import Survey
+from alerter.setup.survey import StoreSurvey
 
 
-def match(found: Survey, running: Sequence[Job]) -> Iterator[CheckResult]:
+def match(found: StoreSurvey, running: Sequence[Job]) -> Iterator[CheckResult]:
+    """Checks that the collector knows the busy nodes, and suggests a mapping if names differ."""
     ours = {short_name(node.name) for job in running for node in job.nodes}
     theirs = found.nodes().keys() - {""}
-    unheard, strangers = ours - theirs, theirs - ours
-    pairs = _alike(strangers, unheard) | _by_job(found, running, unheard)
-    due = set().union(*(found.due(metric, running) for metric in found.heard))
+    unmatched_nodes, unmatched_hosts = ours - theirs, theirs - ours
+    pairs = _alike(unmatched_hosts, unmatched_nodes) | _by_job(found, running, unmatched_nodes)
+    due = set().union(*(found.due(metric, running) for metric in found.by_metric))
     if pairs:
         shown = ", ".join(f"{host}: {node}" for host, node in sorted(pairs.items())[:4])
         text = (
             f"host names do not match on {counted(len(pairs), 'node')}: the scheduler has "
             f"{some(pairs.values())}, and the collector {some(pairs)}"
         )
-        more = ", ..." * (len(pairs) > 4)
+        more = ", ..." if len(pairs) > 4 else ""
         yield fault("hosts", text, f'Add "hosts: {{{shown}{more}}}" to this source.')
     elif ours & theirs:
         yield ok("hosts", f"the collector knows {len(ours & theirs):,} of {len(ours):,} busy nodes")
@@ -38,8 +39,9 @@ def match(found: Survey, running: Sequence[Job]) -> Iterator[CheckResult]:
         yield fault("hosts", text, fix)
 
 
-def unique(found: Survey) -> Iterator[CheckResult]:
-    if shared := found.namesakes():
+def unique(found: StoreSurvey) -> Iterator[CheckResult]:
+    """Checks that no two of the store's clusters use the same node name."""
+    if shared := found.shared_node_names():
         text = (
             f"the clusters {some(set().union(*shared.values()))} use the same node names "
             f"({some(shared)}), so a job can be judged by another cluster's data"
@@ -47,19 +49,21 @@ def unique(found: Survey) -> Iterator[CheckResult]:
         yield fault("hosts", text, 'Add "where: {cluster: NAME}" to this source.')
 
 
-def _by_job(found: Survey, running: Sequence[Job], unheard: Collection[str]) -> dict[str, str]:
-    """A host that reports a job of one node is that node."""
+def _by_job(
+    found: StoreSurvey, running: Sequence[Job], unmatched_nodes: Collection[str]
+) -> dict[str, str]:
+    """Pairs a host with a node if it reports a job that runs on only that node."""
     jobs = {
         name: job
         for job in running
-        if len(job.nodes) == 1 and short_name(job.nodes[0].name) in unheard
+        if len(job.nodes) == 1 and short_name(job.nodes[0].name) in unmatched_nodes
         for name in filter(None, (job.id, job.alias))
     }
     pairs = {}
-    for heard in found.samples_of():
-        if (position := heard.series_query.layout.job) is not None:
-            pattern = re.compile(heard.series_query.layout.job_pattern or ".+")
-            for key, time in heard.newest.items():
+    for raw in found.samples_of():
+        if (position := raw.layout.job) is not None:
+            pattern = re.compile(raw.layout.job_pattern or ".+")
+            for key, time in raw.newest.items():
                 named = pattern.search(key[position])
                 job = jobs.get(named[named.lastindex or 0]) if named else None
                 if job and key[0] and time >= job.start:
@@ -67,15 +71,15 @@ def _by_job(found: Survey, running: Sequence[Job], unheard: Collection[str]) -> 
     return pairs
 
 
-def _alike(strangers: Collection[str], unheard: Collection[str]) -> dict[str, str]:
-    """n01 and n1, or n1-ib and n1. Never cpu1 and gpu1: a wrong pair would accuse a busy job."""
+def _alike(unmatched_hosts: Collection[str], unmatched_nodes: Collection[str]) -> dict[str, str]:
+    """Pairs n01 or n1-ib with n1, but never cpu1 with gpu1: a wrong pair could accuse a job."""
 
     def unpadded(name: str) -> str:
         return re.sub(r"(?<![0-9])0+(?=[0-9])", "", name)
 
-    nodes = {unpadded(node): node for node in unheard}
+    nodes = {unpadded(node): node for node in unmatched_nodes}
     hosts: dict[str, list[str]] = {}
-    for host in strangers:
+    for host in unmatched_hosts:
         name = unpadded(host)
         for stem in {
             name,

@@ -27,6 +27,7 @@ _ADDRESS_FIX = (
 
 
 def deliverable(config: Config, running: Sequence[Job], test_address: str) -> Iterator[CheckResult]:
+    """Checks the owners' addresses and the relay. Sends a mail only to `test_address`, if given."""
     if not (section := config.mail):
         yield fault("mail", 'there is no "mail" section', 'Add one: "alerter run" needs it.')
         return
@@ -50,7 +51,7 @@ def _addresses(
     try:
         found = {owner: book.owner(*owner) for owner in owners}
     except Failure as failure:
-        yield fault("addresses", str(failure), 'Mend the "command" or the "map" under "mail".')
+        yield fault("addresses", str(failure), 'Fix the "command" or the "map" under "mail".')
         return []
     users = {user for user, _ in owners}
     if unknown := {user for (user, _), addresses in found.items() if not addresses}:
@@ -65,7 +66,7 @@ def _addresses(
 
 
 def _relay(section: MailSection, addresses: list[str]) -> CheckResult:
-    """Goes as far as naming the recipients, and sends nothing."""
+    """Names the sender and the recipients to the relay, and sends nothing."""
     asked = addresses[:_MOST_ASKED]
     with closing(Relay(section)) as relay:
         try:
@@ -82,7 +83,8 @@ def _relay(section: MailSection, addresses: list[str]) -> CheckResult:
         worst = max(refused.values())
         text = f"{relay.name} refuses {some(refused)}: {_answer(*worst)}"
         return fault("relay", text, _ADDRESS_FIX, grave=worst[0] >= 500)
-    return ok("relay", f"{relay.name} takes mail" + f" for {some(asked, 2)}" * bool(asked))
+    whose = f" for {some(asked, 2)}" if asked else ""
+    return ok("relay", f"{relay.name} takes mail{whose}")
 
 
 def _answer(code: int, words: str | bytes) -> str:
@@ -98,7 +100,8 @@ def _cause(error: Exception) -> str:
 def _test_mail(config: Config, section: MailSection, address: str) -> CheckResult:
     now = time.time()
     mail = Mail(uuid.uuid4().hex, "test", (address,), now)
-    subject = f"[{config.cluster}] " * bool(config.cluster) + "Test mail from alerter"
+    prefix = f"[{config.cluster}] " if config.cluster else ""
+    subject = f"{prefix}Test mail from alerter"
     text = "This is the test mail of alerter doctor. Notices about jobs will come the same way."
     content = message(mail, Wording(subject, text, f"<p>{text}</p>"), [address], config, now)
     with closing(open_outlet(section)) as outlet:

@@ -7,11 +7,11 @@ from alerter.core.job import Job
 from alerter.core.text import counted
 from alerter.metrics.cache.needs import per_of
 from alerter.setup.check_result import CheckResult, fault, ok, some
-from alerter.setup.survey import Survey
+from alerter.setup.survey import StoreSurvey
 
 
 def metrics(config: Config) -> dict[str, list[str]]:
-    """The rules that need each."""
+    """Returns the metrics that the rules need, each with the names of those rules."""
     found: dict[str, list[str]] = {}
     for name, rule in config.policy.rules.items():
         for measure in rule.measures():
@@ -19,9 +19,12 @@ def metrics(config: Config) -> dict[str, list[str]]:
     return found
 
 
-def fed(config: Config, surveys: Sequence[Survey], running: Sequence[Job]) -> Iterator[CheckResult]:
+def have_data(
+    config: Config, surveys: Sequence[StoreSurvey], running: Sequence[Job]
+) -> Iterator[CheckResult]:
+    """Checks that some store has data for every metric that a rule needs."""
     needed = metrics(config)
-    lacking = [name for name in needed if not any(name in each.heard for each in surveys)]
+    lacking = [name for name in needed if not any(name in each.by_metric for each in surveys)]
     for name in lacking:
         if any(name in section.series for section in config.metrics):
             fix = f'Have the collector send it, or correct its names under "series" for {name}.'
@@ -36,16 +39,17 @@ def fed(config: Config, surveys: Sequence[Survey], running: Sequence[Job]) -> It
     elif not lacking:
         shadows = sum(rule.shadow for rule in config.policy.rules.values())
         text = f"every metric of {counted(len(config.rules), 'rule')} has data"
-        yield ok("rules", text + f" ({shadows} in shadow)" * bool(shadows))
+        yield ok("rules", f"{text} ({shadows} in shadow)" if shadows else text)
 
 
 def safe_to_cancel(config: Config) -> Iterator[CheckResult]:
+    """Checks that no rule cancels by CPU use from a collector that misses short processes."""
     sources = [section for section in config.metrics if "cpu.cores" in section.series]
     if not (polling := [each.preset or each.name for each in sources if each.polls_processes]):
         return
     for name, rule in config.policy.rules.items():
         by_cpu = any(each.metric.collected == "cpu.cores" for each in rule.measures())
-        # Where the GPUs must be idle as well, they vouch for the verdict.
+        # Where the GPUs must be idle as well, they confirm the verdict.
         by_gpu = any(each.metric.per == "gpu" for each in rule.measures()) and rule.when.needs_gpu
         if rule.cancels and by_cpu and not by_gpu:
             text = (

@@ -11,6 +11,7 @@ _FIX = 'Run this as the account of the daemon, or set "state" to a file that it 
 
 
 def usable(config: Config) -> CheckResult:
+    """Checks that the state can be opened, and that it and its folder can be written."""
     path = config.state.absolute()
     try:
         with State(path, config.cluster):

@@ -11,7 +11,7 @@ from alerter.core.job import Job
 from alerter.core.units import HOUR, span
 from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.recognise import access, recognise
-from alerter.setup.survey import Survey, survey
+from alerter.setup.survey import StoreSurvey, survey
 
 _MISADDRESSED = r"not found|\b40[45]\b|reply is not"
 _FIXES = {
@@ -27,6 +27,7 @@ _FIXES = {
 
 
 def unreachable(section: MetricsSection, failure: Failure) -> CheckResult:
+    """Reports a store that failed, with the fix that its message suggests."""
     why = section.without_secrets(str(failure))
     fixes = (fix for sign, fix in _FIXES.items() if re.search(sign, why))
     fix = next(fixes, 'See that the store is up, and check "url".')
@@ -35,14 +36,15 @@ def unreachable(section: MetricsSection, failure: Failure) -> CheckResult:
     return fault("metrics", f"{section.name}: {why}", fix)
 
 
-def presence(found: Survey, running: Sequence[Job]) -> CheckResult:
+def presence(found: StoreSurvey, running: Sequence[Job]) -> CheckResult:
+    """Checks that the store has samples that name their hosts, and says which settings would."""
     section = found.section
     if any(found.nodes()):
-        lacking = [name for name in section.series if name not in found.heard]
-        text = f"{section.name} has {', '.join(found.heard)}"
-        return ok("metrics", text + f"; it lacks {', '.join(lacking)}" * bool(lacking))
-    if found.heard:
-        tags = some(each.series_query.query.tags[0] for each in found.samples_of())
+        lacking = [name for name in section.series if name not in found.by_metric]
+        text = f"{section.name} has {', '.join(found.by_metric)}"
+        return ok("metrics", f"{text}; it lacks {', '.join(lacking)}" if lacking else text)
+    if found.by_metric:
+        tags = some(each.query.tags[0] for each in found.samples_of())
         text = f"{section.name}: no sample names its host in the tag {tags}"
         return fault(
             "metrics", text, _instead(section)[1] or 'Set "host_tag" to the tag that does.'
@@ -50,7 +52,7 @@ def presence(found: Survey, running: Sequence[Job]) -> CheckResult:
     wanted = f'preset "{section.preset}"' if section.preset else '"series"'
     text = f"{section.name} holds no data for {wanted}"
     with suppress(Failure):
-        if section.where and survey(section.model_copy(update={"where": {}}), found.now).heard:
+        if section.where and survey(section.model_copy(update={"where": {}}), found.now).by_metric:
             return fault(
                 "metrics", f'{text} that fits "where"', 'Correct "where", or leave it out.'
             )
@@ -64,22 +66,22 @@ def presence(found: Survey, running: Sequence[Job]) -> CheckResult:
         "No other preset fits either. If the collector has stopped, start it. Otherwise check "
         'that it writes to this store, and map its names under "series".'
     )
-    return fault("metrics", text + f": wrong {wrong}" * bool(wrong), fix or other)
+    return fault("metrics", f"{text}: wrong {wrong}" if wrong else text, fix or other)
 
 
 def _instead(section: MetricsSection) -> tuple[str, str]:
-    """Which settings are wrong and what they should be, if the server has data that fits."""
+    """Returns which settings are wrong, and the fix, if the server has data for a preset."""
     try:
-        fits = recognise(access(section), time.time(), HOUR) if section.url else []
+        matches = recognise(access(section), time.time(), HOUR) if section.url else []
     except (Failure, Refusal):
         return "", ""
     changes = [
         {
             key: value
             for key in ("source", "database", "preset")
-            if (value := getattr(fit.survey.section, key)) and value != getattr(section, key)
+            if (value := getattr(match.survey.section, key)) and value != getattr(section, key)
         }
-        for fit in sorted(fits, key=lambda fit: -len(fit.offers))
+        for match in sorted(matches, key=lambda match: -len(match.offers))
     ]
     # The fewest changes, and of those one that keeps the preset.
     best = min(filter(None, changes), key=lambda it: (len(it), "preset" in it), default=None)

@@ -9,12 +9,13 @@ from alerter.core.job import Job
 from alerter.core.units import MINUTE, span
 from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.settings import duration
-from alerter.setup.survey import MAIN, STOPPED, Survey
+from alerter.setup.survey import MAIN, STOPPED, StoreSurvey
 
 _FEW = 0.2  # of a large cluster's nodes, some are always down
 
 
-def interval(found: Survey) -> Iterator[CheckResult]:
+def interval(found: StoreSurvey) -> Iterator[CheckResult]:
+    """Checks that samples come about as often as "interval" says."""
     if (measured := found.interval) is None:
         return
     setting = found.section.interval
@@ -26,11 +27,15 @@ def interval(found: Survey) -> Iterator[CheckResult]:
         yield ok("interval", text)
 
 
-def lag(found: Survey, running: Sequence[Job], needed: Collection[str]) -> Iterator[CheckResult]:
-    for metric in found.heard:
+def lag(
+    found: StoreSurvey, running: Sequence[Job], needed: Collection[str]
+) -> Iterator[CheckResult]:
+    """Checks that the main and the needed metrics are no older than "lag" allows."""
+    for metric in found.by_metric:
         if metric in MAIN or metric in needed:
             yield _freshness(found, metric, running)
-    # A lag that counts intervals is a buffer's. One look may come just after it was sent.
+    # A preset gives its lag in intervals if the collector buffers samples. The survey may have
+    # come just after the buffer was sent, and then the samples look fresher than they can be.
     section = found.section
     count, _, unit = str(section.preset and preset(section.preset).get("lag")).partition(" ")
     if unit == "intervals" and section.lag < (full := int(count) * (found.interval or 0)):
@@ -39,10 +44,10 @@ def lag(found: Survey, running: Sequence[Job], needed: Collection[str]) -> Itera
         yield fault("lag", text, fix, grave=False)
 
 
-def _freshness(found: Survey, metric: str, running: Sequence[Job]) -> CheckResult:
-    section, heard, due = found.section, found.nodes(metric), found.due(metric, running)
+def _freshness(found: StoreSurvey, metric: str, running: Sequence[Job]) -> CheckResult:
+    section, last_seen, due = found.section, found.nodes(metric), found.due(metric, running)
     allowed = section.lag + max(section.interval, found.interval or 0) + 1  # times are rounded
-    ages = {node: found.now - heard[node] for node in due & heard.keys()}
+    ages = {node: found.now - last_seen[node] for node in due & last_seen.keys()}
     age = statistics.median_low(ages.values()) if ages else found.age(metric)
     newest = f"the newest {metric} is {span(age)} old"
     if age > allowed and not due and found.names_jobs(metric):
@@ -60,7 +65,7 @@ def _freshness(found: Survey, metric: str, running: Sequence[Job]) -> CheckResul
             f'If not, set "lag: {enough}", unless the nodes\' clocks are behind.'
         )
         return fault("lag", text, fix)
-    # Where no name matches at all, that is the finding.
+    # If no node's name matches at all, the check of the host names reports that.
     if ages and (silent := {node for node in due if ages.get(node, math.inf) > allowed}):
         text = (
             f"{len(silent):,} of {len(due):,} busy nodes send no current {metric}: {some(silent)}"

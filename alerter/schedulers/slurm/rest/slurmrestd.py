@@ -12,8 +12,9 @@ import msgspec
 from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.schedulers.slurm import rest, sacct_json
-from alerter.schedulers.slurm.squeue import Hardware, SqueueSource
+from alerter.schedulers.slurm import sacct_json
+from alerter.schedulers.slurm.rest import replies, tokens
+from alerter.schedulers.slurm.squeue import NodeSize, SqueueSource
 
 T = TypeVar("T")
 _VERSIONS = range(50, 36, -1)  # back to Slurm 21.08. 26.05 has 45, and each release adds one
@@ -28,11 +29,13 @@ class _User(msgspec.Struct):
 
 class _Reply(msgspec.Struct):
     users: list[_User] = []
-    nodes: list[Hardware] = []
+    nodes: list[NodeSize] = []
     errors: list[dict[str, object]] = []
 
 
 class SlurmrestdSource(SqueueSource):
+    """The `JobSource` for `source: slurmrestd`. It finds the server's API version by trying."""
+
     def __init__(self, section: JobsSection) -> None:
         super().__init__(section)
         self._version = 0
@@ -43,7 +46,7 @@ class SlurmrestdSource(SqueueSource):
             for version in sorted(_VERSIONS, key=lambda each: each != self._version):
                 try:
                     jobs = self._reader.read(self._request("GET", f"/slurm/v0.0.{version}/jobs"))
-                except rest.Refused as refused:
+                except replies.ErrorReply as refused:
                     if refused.status != 404:
                         raise
                 else:
@@ -52,7 +55,7 @@ class SlurmrestdSource(SqueueSource):
             tried = f"v0.0.{_VERSIONS[-1]} to v0.0.{_VERSIONS[0]}"
             raise Failure(f'it serves none of the API versions {tried}. Is "url" right?')
 
-    def _nodes(self) -> list[Hardware]:
+    def _nodes(self) -> list[NodeSize]:
         return self._ask("GET", "slurm", "nodes", _decoded).nodes
 
     def past(self, since: float, until: float, only: str = "") -> list[Job]:
@@ -65,7 +68,7 @@ class SlurmrestdSource(SqueueSource):
             if "Nothing found with query" in str(failure):  # an error, to older releases
                 return []
             raise
-        self._ask_hardware(until)
+        self._ask_sizes(until)
         return [self._complete(job) for job in jobs]
 
     def cancel(self, job: Job) -> None:
@@ -111,7 +114,7 @@ class SlurmrestdSource(SqueueSource):
         return self.section.token().removeprefix("SLURM_JWT=")  # as `scontrol token` prints it
 
     def _user(self) -> str:
-        return self.section.username or rest.claims(self._token()).sun
+        return self.section.username or tokens.claims(self._token()).sun
 
     def _request(self, method: str, path: str, timeout: float = 0) -> Iterator[bytes]:
         headers = {}
@@ -120,7 +123,7 @@ class SlurmrestdSource(SqueueSource):
             # Releases up to 22.05 want the name beside the token that holds it.
             if user := self._user():
                 headers["X-SLURM-USER-NAME"] = user
-        return rest.request(self.section, method, path, headers, timeout=timeout)
+        return replies.fetch(self.section, method, path, headers, timeout=timeout)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -129,8 +132,8 @@ class SlurmrestdSource(SqueueSource):
             yield
         except Failure as failure:
             why = str(failure)
-            if isinstance(failure, rest.Refused):
-                if expired := rest.expiry(token, self.section):
+            if isinstance(failure, replies.ErrorReply):
+                if expired := tokens.expiry(token, self.section):
                     why = f'{expired}. Renew it with "scontrol token lifespan=SECONDS"'
                 elif failure.status in (401, 511) or "uthentication" in why:
                     why += ". The token was refused" if token else '. Set "token_file"'
@@ -138,4 +141,4 @@ class SlurmrestdSource(SqueueSource):
 
 
 def _decoded(pieces: Iterable[bytes]) -> _Reply:
-    return rest.decoded(pieces, _Reply)
+    return replies.decoded(pieces, _Reply)

@@ -9,12 +9,10 @@ from datetime import UTC
 
 from alerter.config.site import Config
 from alerter.core.units import DAY, HOUR
-from alerter.process import output
-from alerter.schedulers.accounting import Intake
-from alerter.schedulers.slurm.sacct import SacctReader
-from alerter.schedulers.slurm.sacctfields import moment
-from alerter.schedulers.slurm.squeue import sacct_period
-from alerter.schedulers.threads import Threads
+from alerter.schedulers.accounting import AccountingLoader
+from alerter.schedulers.slurm.programs import output, sacct_period
+from alerter.schedulers.slurm.sacct import SacctParser, parse_time
+from alerter.schedulers.threads import ThreadsPerCore
 from alerter.state.notes import Note
 from alerter.state.state import State
 
@@ -34,12 +32,26 @@ _FORMAT = (
 _NAMES = _FORMAT.lower().split(",")
 
 
-def has_answered(state: State) -> bool:
-    return state.note(_NOTE) is not None
+class SacctAccounting:
+    """Slurm's accounting database, as an `Accounting`."""
+
+    costly = True
+
+    def __init__(self, config: Config, threads: ThreadsPerCore) -> None:
+        self._config, self._threads = config, threads
+
+    def fetch(self, state: State, now: float) -> None:
+        poll(self._config, state, self._threads, now)
+
+    def is_expected(self, state: State) -> bool:
+        return bool(self._config.history.sacct) or state.note(_NOTE) is not None
 
 
-def poll(config: Config, state: State, threads: Threads, now: float) -> None:
-    """A day at a time, which bounds the load on slurmdbd. Raises Failure."""
+def poll(config: Config, state: State, threads: ThreadsPerCore, now: float) -> None:
+    """Adds the jobs that have ended since the last poll to the history. Raises Failure.
+
+    It asks for a day at a time, which bounds the load on slurmdbd.
+    """
     since, answered = state.note(_NOTE) or (now - _AT_FIRST, now)
     since = max(min(since, now - _OVERLAP), now - config.history.retention)
     # After an outage of slurmdbd, its first answer may lack what the controller still holds for
@@ -47,20 +59,22 @@ def poll(config: Config, state: State, threads: Threads, now: float) -> None:
     again = min(answered, now) - _OVERLAP
     while since < now:
         until = min(since + DAY, now)
-        _ask(state, threads, since, until)
+        _load_period(state, threads, since, until)
         since = until
         state.set_note(_NOTE, (again, now) if since == now else (since, answered))
         state.commit()
 
 
-def _ask(state: State, threads: Threads, since: float, until: float) -> None:
-    """sacct leaves out the steps that ended before the time asked for, and their CPU time with
-    them. So this finds the jobs first, and then asks for them from their starts on."""
+def _load_period(state: State, threads: ThreadsPerCore, since: float, until: float) -> None:
+    """Finds the jobs that ended in that time, and then asks for them from their starts on.
+
+    sacct leaves out the steps that ended before the time asked for, and their CPU time with them.
+    """
     listed = b"".join(_sacct(since, until, "--allocations", "--format=JobIDRaw,Start"))
     starts = sorted(_LISTED.findall(listed.decode(errors="replace")), key=lambda found: found[1])
     for first in range(0, len(starts), _AT_ONCE):
         jobs = ",".join(job for job, _ in starts[first : first + _AT_ONCE])
-        _take(state, threads, moment("Start", starts[first][1], UTC) - 1, until, jobs)
+        _load_jobs(state, threads, parse_time("Start", starts[first][1], UTC) - 1, until, jobs)
 
 
 def _sacct(since: float, until: float, *options: str) -> Iterator[bytes]:
@@ -69,26 +83,31 @@ def _sacct(since: float, until: float, *options: str) -> Iterator[bytes]:
     return output(command, _TIMEOUT, env={"TZ": "UTC"})
 
 
-def _take(state: State, threads: Threads, since: float, until: float, jobs: str) -> None:
+def _load_jobs(
+    state: State, threads: ThreadsPerCore, since: float, until: float, jobs: str
+) -> None:
     def complain(line: int, cause: str) -> None:
-        if intake.bad == 1:
+        if loader.bad == 1:
             log.warning("skipping a record of sacct, as %s", cause)
 
-    mark = f"<{secrets.token_hex(6)}>"  # no job's name can know it, and so none can forge a field
-    answer = _sacct(since, until, f"--jobs={jobs}", f"--delimiter={mark}", f"--format={_FORMAT}")
-    reader = SacctReader([*_NAMES, ""], UTC, threads, mark)
-    intake = Intake(state, reader, complain)
-    intake.take(_records(answer, mark))
+    # The separator is random, so no job's name can hold it and forge a field.
+    separator = f"<{secrets.token_hex(6)}>"
+    answer = _sacct(
+        since, until, f"--jobs={jobs}", f"--delimiter={separator}", f"--format={_FORMAT}"
+    )
+    parser = SacctParser([*_NAMES, ""], UTC, threads, separator)
+    loader = AccountingLoader(state, parser, complain)
+    loader.load(_records(answer, separator))
 
 
-def _records(chunks: Iterable[bytes], mark: str) -> Iterator[str]:
+def _records(chunks: Iterable[bytes], separator: str) -> Iterator[str]:
     """A name may hold line breaks, so a record ends only once it has all its fields."""
     record = rest = ""
     for text in codecs.iterdecode(chunks, "utf-8", "replace"):
         *lines, rest = (rest + text).split("\n")
         for line in lines:
             record = f"{record} {line}" if record else line
-            if record.count(mark) >= len(_NAMES):
+            if record.count(separator) >= len(_NAMES):
                 yield record
                 record = ""
     if record or rest:

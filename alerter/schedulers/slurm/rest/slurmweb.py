@@ -13,13 +13,13 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.units import MINUTE
-from alerter.schedulers.slurm import rest
 from alerter.schedulers.slurm.listing import Amount, amount
-from alerter.schedulers.slurm.squeue import Hardware, SqueueSource
+from alerter.schedulers.slurm.rest import replies, tokens
+from alerter.schedulers.slurm.squeue import NodeSize, SqueueSource
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-Fields = dict[str, Any]
+JsonObject = dict[str, Any]
 _LIVE = ("RUNNING", "SUSPENDED", "STOPPED")
 _WANTED = ("start_time", "suspend_time", "array_job_id", "array_task_id", "comment")
 _ACCOUNTING_LAG = 10 * MINUTE
@@ -37,7 +37,7 @@ class _Times(Struct):
 
 
 class _Tres(Struct):
-    allocated: list[Fields] = []
+    allocated: list[JsonObject] = []
 
 
 class _StepId(Struct):
@@ -62,6 +62,7 @@ class _Detail(Struct):
     steps: list[_Step] = []
 
     def accounts_for(self, job_id: str, nodes: str) -> bool:
+        """Whether this is the accounting record of that job's current run."""
         if not amount(self.time.start) or amount(self.time.end) or self.nodes != nodes:
             return False  # accounting lags, or gives another run with this id
         if amount(self.time.eligible) == 0:
@@ -72,17 +73,19 @@ class _Detail(Struct):
 
 
 class SlurmWebSource(SqueueSource):
+    """The `JobSource` for `source: slurm-web`. It can only list jobs."""
+
     def __init__(self, section: JobsSection) -> None:
         super().__init__(section)
         self._session = ""  # the token that a login gave
-        self._details: dict[tuple[str, str], Fields] = {}  # by id and nodes
+        self._details: dict[tuple[str, str], JsonObject] = {}  # by id and nodes
         self._warned = False
 
     def _read(self) -> list[Job]:
         try:
             listed = {
                 (str(entry.get("job_id")), str(entry.get("nodes"))): entry
-                for entry in self._get("jobs", list[Fields])
+                for entry in self._get("jobs", list[JsonObject])
                 if any(state in str(entry.get("job_state")) for state in _LIVE)
                 and "CONFIGURING" not in str(entry["job_state"])  # its start may yet move
             }
@@ -108,11 +111,11 @@ class SlurmWebSource(SqueueSource):
         if "name" not in known and now - known["start_time"] < _ACCOUNTING_LAG:
             known |= self._detail(*run)
 
-    def _detail(self, job_id: str, nodes: str) -> Fields:
-        """What the list lacks, under slurmrestd's names. Nothing, if this run is not known yet."""
+    def _detail(self, job_id: str, nodes: str) -> JsonObject:
+        """Returns what the list lacks, under slurmrestd's names, if this run is known yet."""
         try:
             found = self._get(f"job/{quote(job_id, safe='')}", _Detail)
-        except rest.Refused as refused:
+        except replies.ErrorReply as refused:
             if refused.status == 404:
                 return {}
             raise
@@ -130,8 +133,8 @@ class SlurmWebSource(SqueueSource):
             "shared": found.shared,
         }
 
-    def _nodes(self) -> list[Hardware]:
-        return self._get("nodes", list[Hardware])
+    def _nodes(self) -> list[NodeSize]:
+        return self._get("nodes", list[NodeSize])
 
     def past(self, since: float, until: float, only: str = "") -> list[Job]:
         return []
@@ -146,13 +149,13 @@ class SlurmWebSource(SqueueSource):
         headers = {"Authorization": f"Bearer {self._session}"}
         where = f"/api/agents/{quote(section.cluster, safe='')}/{path}"
         try:
-            return rest.decoded(rest.request(section, "GET", where, headers), kind)
-        except rest.Refused as refused:
+            return replies.decoded(replies.fetch(section, "GET", where, headers), kind)
+        except replies.ErrorReply as refused:
             if refused.status not in (401, 403):
                 raise
             self._session = ""
             if given:
-                raise Failure(rest.expiry(given, section) or str(refused)) from None
+                raise Failure(tokens.expiry(given, section) or str(refused)) from None
             if not old:
                 raise Failure(f"{refused}. The user needs the right to view all jobs") from None
         return self._get(path, kind)  # the session has ended
@@ -162,11 +165,11 @@ class SlurmWebSource(SqueueSource):
         if section.username:
             form = msgspec.json.encode({"user": section.username, "password": section.password()})
             headers = {"Content-Type": "application/json"}
-            reply = rest.request(section, "POST", "/api/login", headers, form)
+            reply = replies.fetch(section, "POST", "/api/login", headers, form)
         else:
-            reply = rest.request(section, "GET", "/api/anonymous", {})
+            reply = replies.fetch(section, "GET", "/api/anonymous", {})
         try:
-            return rest.decoded(reply, _Login).token
-        except rest.Refused as refused:
+            return replies.decoded(reply, _Login).token
+        except replies.ErrorReply as refused:
             advice = f'{"Check" if section.username else "Set"} "username" and "password_file"'
             raise Failure(f"cannot log in: {refused}. {advice}") from None

@@ -13,7 +13,7 @@ from alerter.schedulers.scheduler import Scheduler
 from alerter.schedulers.slurm.scheduler import Slurm
 from alerter.schedulers.source import JobSource
 
-# They are asked in this order whose a file is.
+# The first that recognises a file reads it.
 SCHEDULERS: tuple[Scheduler, ...] = (Slurm(), GridEngine())
 # By the name that `source` has under `jobs`.
 SOURCES: dict[str, Callable[[JobsSection], JobSource]] = {

@@ -50,7 +50,9 @@ def fetch(
         with closing(http.Client(section.url, timeout, section.ca_file, direct=True)) as client:
             reply = client.request(method, path, headers=headers, body=body)
             if reply.status != 200:
-                said = client.without_secrets(_error_text(reply.text(_LONGEST_ERROR)))
+                said = ""
+                with suppress(Failure):  # the status counts even if the body is cut short
+                    said = client.without_secrets(_error_text(reply.text(_LONGEST_ERROR)))
                 raise ErrorReply(reply.status, plain(" ".join(said.split()), 200))
             yield from reply.pieces(PIECE)
     except http.TimedOut:

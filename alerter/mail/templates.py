@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import (
+    BytecodeCache,
     Environment,
     FileSystemLoader,
     StrictUndefined,
     TemplateSyntaxError,
     select_autoescape,
 )
+from jinja2.bccache import Bucket
 
 from alerter.config.document import Invalid, Problem, undecodable
 from alerter.core.errors import likely
@@ -25,6 +27,22 @@ def shipped(name: str) -> Path:
     return package / name if (package / name).exists() else package.parent / name
 
 
+class _CompiledTemplates(BytecodeCache):
+    """Lets a process compile each file once. Jinja compiles it again if its text has changed."""
+
+    def __init__(self) -> None:
+        self._by_file: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._by_file.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._by_file[bucket.key] = bucket.bytecode_to_string()
+
+
+_COMPILED = _CompiledTemplates()
+
+
 class Templates:
     def __init__(self, site: Path | None) -> None:
         self.site = site
@@ -35,6 +53,7 @@ class Templates:
             trim_blocks=True,
             lstrip_blocks=True,
             keep_trailing_newline=True,
+            bytecode_cache=_COMPILED,
             auto_reload=False,  # what was checked is what is used, until the next reload
         )
         self.environment.filters["plain"] = lambda text: plain(str(text))

@@ -2,11 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock
 
-.PHONY: demo test lint lock
+.PHONY: demo quick test lint lock
 
 demo: .venv/.product
 	$(BIN)/alerter demo
 	@printf '\nFirst put alerter on your PATH:  . $(BIN)/activate\n'
+
+# Skips the tests that need an outside server, and leaves out the few that are marked slow.
+quick: .venv/.tests
+	ALERTER_TESTS_SKIP_SERVERS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal -m 'not slow' -q -rfE
 
 # Most of the time goes on waiting for real servers, so more workers than cores pay off.
 test: .venv/.tests

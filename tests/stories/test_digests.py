@@ -329,6 +329,7 @@ def test_a_rule_test_runs_on_until_the_digest(story, expect, status, words):
     assert words in result.out + result.err, result
 
 
+@pytest.mark.slow
 def test_the_demo_leaves_a_history_and_a_digest(site):
     assert site.run("demo", site.folder / "demo").status == 0
     site.path = site.folder / "demo" / "rules.yaml"

@@ -38,7 +38,9 @@ def replayed(story, *words):
     return result
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))]
+)
 def test_a_replay_and_a_daemon_with_restarts_give_the_same_notices(story, seed):
     chance = random.Random(seed)
     story.site.configure(rules=RULES, allow_cancel=bool(seed % 2), cancels_per_hour=2)

@@ -1,4 +1,4 @@
-"""ConditionResult, starting and waiting for real programs."""
+"""Finding, starting and waiting for real programs."""
 
 import os
 import shutil
@@ -17,7 +17,12 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the outside
 
 
 def need(*programs, root=False):
-    """Skips without them, except in CI, where a skip would hide a broken set-up."""
+    """Skips without these programs, except in CI, where a skip would hide a broken set-up.
+
+    Every test with an outside server calls this, so this is also how `make quick` leaves it out.
+    """
+    if os.environ.get("ALERTER_TESTS_SKIP_SERVERS"):
+        pytest.skip("make quick starts no outside server")
     missing = [program for program in programs if not shutil.which(program)]
     missing += ["root"] * (root and os.geteuid() != 0)
     if missing:

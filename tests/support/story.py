@@ -1,5 +1,6 @@
 """The real cycle, state and SMTP over simulated jobs, with a clock that the test turns."""
 
+import math
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from alerter.metrics.stores.registry import STORES
 from alerter.metrics.stores.simulated import SimulatedStore
 from alerter.preview.ruletest.timeline import Timeline
 from alerter.schedulers.registry import SOURCES
-from alerter.service.cycle import Cycle
+from alerter.service.cycle import _SAVE_EVERY, Cycle
 from alerter.state.state import State
 
 MONDAY = int(datetime(2027, 1, 4, tzinfo=UTC).timestamp())
@@ -27,7 +28,7 @@ class Story:
         self.jobs, self.cancelled, self.down = {}, [], set()
         self.sent = []  # clock times, one for each of the relay's mails
         self.failures = {}
-        self._cycle = None
+        self._cycle, self._monkeypatch = None, monkeypatch
         site.configure(
             every="5m",
             jobs={"source": "demo"},
@@ -69,10 +70,16 @@ class Story:
         if not self._cycle:
             config = self.site.config
             state = State(config.state, config.cluster, write=True)
+            with state.transaction() as database:
+                database.execute("PRAGMA synchronous = OFF")  # No story cuts the power.
             self._cycle = Cycle(config, state, lambda: self.now)
         end = self.now + units.duration(length)
         while self.now < end:
-            self.failures = self._cycle.run()
+            with self._monkeypatch.context() as patch:
+                # Saving the cache is slow, and a later save of this run would replace this one.
+                if end - self.now > _SAVE_EVERY + self._cycle.config.every:
+                    patch.setattr("alerter.service.cycle._SAVE_EVERY", math.inf)
+                self.failures = self._cycle.run()
             self.sent += [self.clock] * (len(self.relay.mails) - len(self.sent))
             self.now += int(self._cycle.config.every)
 

@@ -67,7 +67,9 @@ class World:
         return len(values), np.percentile(values, int(stat[1:]))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))]
+)
 def test_readings_survive_churn_late_listings_outages_and_restarts(site, seed):
     world = World(seed)
     chance = world.chance

@@ -5,9 +5,12 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from tests.support.servers import ROOT
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_the_wheel_and_leaves_a_working_folder(tmp_path):
     build = [
         sys.executable,

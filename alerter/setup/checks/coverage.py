@@ -84,7 +84,7 @@ def _share(view: View, metric: str, now: float, needs_daemon: bool) -> Iterator[
         return
     obstacles = ((each.obstacle(metric, slot) for each in sources) for slot in lacking)
     causes = Counter(next(filter(None, each), "") for each in obstacles)
-    text += "".join(f"; for {n:,}, {why or 'no sample matches'}" for why, n in causes.most_common())
+    text += "".join(f"; for {n:,}, {why or 'no sample fits'}" for why, n in causes.most_common())
     labels = some(roster[slot].label for slot in lacking)
     fix = (
         "Fix any fault above first. A job that shares a node or a GPU needs a collector that "

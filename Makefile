@@ -10,7 +10,7 @@ demo: .venv/.product
 
 # Skips the tests that need an outside server, and leaves out the few that are marked slow.
 quick: .venv/.tests
-	ALERTER_TESTS_SKIP_SERVERS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal -m 'not slow' -q -rfE
+	ALERTER_TESTS_SKIP_SERVERS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow' -q -rfE
 
 # Most of the time goes on waiting for real servers, so more workers than cores pay off.
 test: .venv/.tests

@@ -18,6 +18,7 @@ SETTING = re.compile(r"(jobs|metrics|mail|allow_cancel|every): .*\n")
 
 
 @pytest.mark.parametrize("path", TESTS, ids=lambda path: path.name)
+@pytest.mark.slow
 def test_a_recipe_passes_its_tests(path, capsys):
     assert main(["test", str(path)]) == 0, capsys.readouterr()
 

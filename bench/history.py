@@ -48,7 +48,7 @@ def _sacct(count):
             f"{datetime.fromtimestamp(t, UTC):%Y-%m-%dT%H:%M:%S}" for t in (start, end)
         )
         run = f"COMPLETED|{times}|{end - start}"
-        held = f"cpu={cpus},{'gres/gpu=1,' * gpus}mem={2 * cpus}G,node=1|n{number % 500}"
+        held = f"cpu={cpus},{'gres/gpu=1,' if gpus else ''}mem={2 * cpus}G,node=1|n{number % 500}"
         used = f"{cpu // 3600:02.0f}:{cpu % 3600 // 60:02.0f}:{cpu % 60 // 1:02.0f}"
         account, name = f"p{user // 10}", f"run{number % 97}"
         yield f"{number}|{number}|u{user}|{account}|q{gpus}|{run}|2880|{held}||{used}||{name}\n"

@@ -63,8 +63,8 @@ def _template(shape, running):
     """For the % operator. In the record, <name> stands for text and #name for a number."""
     count, gpus = len(SHAPES[shape][0]), SHAPES[shape][1]
     tres = f"cpu={CORES * count},mem={MEM * count // 2**30}G,node={count},billing={CORES * count}"
-    tres += f",gres/gpu={len(gpus)}" * bool(gpus)
-    gres = [f"gpu:a100:{len(gpus)}(IDX:{','.join(map(str, gpus))})"] * bool(gpus)
+    tres += f",gres/gpu={len(gpus)}" if gpus else ""
+    gres = [f"gpu:a100:{len(gpus)}(IDX:{','.join(map(str, gpus))})"] if gpus else []
     signal = {"id": _number(None), "name": ""}
     outcome = {"status": ["SUCCESS"], "return_code": _number(0), "signal": signal}
     step = {"job_id": _number("#id"), "step_het_component": _number(None), "step_id": "entire"}

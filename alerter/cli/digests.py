@@ -7,15 +7,15 @@ from typing import Any
 from alerter.cli import mails
 from alerter.cli.output import say, table
 from alerter.config.site import Config
-from alerter.core.digests.due import DigestResult
-from alerter.core.digests.due import mails as mails_of
+from alerter.core.digests.due import DigestResult, mails_of
 from alerter.core.json_fields import iso
+from alerter.core.policy import titled
 from alerter.core.text import counted
 
 _MOST_USERS = 20
 
 
-def outlook(editions: Sequence[DigestResult], config: Config) -> dict[str, Any]:
+def if_due_json(results: Sequence[DigestResult], config: Config) -> dict[str, Any]:
     """Each digest as if it were due at that moment."""
     zone = config.timezone
     return {
@@ -31,17 +31,17 @@ def outlook(editions: Sequence[DigestResult], config: Config) -> dict[str, Any]:
                 ((it.until, mail) for mail in mails_of([it], config.policy, it.until)), config
             ),
         }
-        for it in editions
+        for it in results
     }
 
 
-def show_outlook(digests: dict[str, Any]) -> None:
+def show_if_due(digests: dict[str, Any]) -> None:
     for name, digest in digests.items():
         counts = Counter(each["verdict"] for each in digest["users"])
         found = ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("low", "ok", "unknown"))
         say(
             "",
-            f"Digest {name}{' (shadow)' * digest['shadow']} is next due at {digest['next']}.",
+            f"Digest {titled(name, digest['shadow'])} is next due at {digest['next']}.",
             f"If it were due now: {counted(len(digest['users']), 'user')} ({found}), "
             f"{counted(len(digest['mails']), 'mail')}.",
         )
@@ -53,10 +53,10 @@ def show_outlook(digests: dict[str, Any]) -> None:
             )
 
 
-def replayed(editions: Sequence[DigestResult], config: Config) -> dict[str, Any]:
+def replayed(results: Sequence[DigestResult], config: Config) -> dict[str, Any]:
     found = {}
     for name, digest in config.policy.digests.items():
-        own = [each for each in editions if each.digest.name == name]
+        own = [each for each in results if each.digest.name == name]
         users = Counter(letter.user for each in own for letter in each.letters)
         found[name] = {"shadow": digest.shadow, "due": len(own), "users": dict(users.most_common())}
     return found
@@ -64,7 +64,7 @@ def replayed(editions: Sequence[DigestResult], config: Config) -> dict[str, Any]
 
 def show_replayed(digests: dict[str, Any]) -> None:
     def row(name: str, digest: dict[str, Any]) -> list[object]:
-        letters = f"{sum(digest['users'].values())}{' in shadow' * digest['shadow']}"
+        letters = f"{sum(digest['users'].values())}{' in shadow' if digest['shadow'] else ''}"
         return [name, digest["due"], letters, len(digest["users"])]
 
     if digests:

@@ -31,8 +31,9 @@ def result(job: EndedJob, zone: tzinfo) -> dict[str, Any]:
 
 
 def show_heading(job: EndedJob, zone: tzinfo) -> None:
-    held = [counted(job.gpus, "GPU")] * bool(job.gpus) + [counted(job.cpus, "CPU")]
-    where = f" on {job.hosts}" * bool(job.hosts)
+    held = [counted(job.gpus, "GPU")] if job.gpus else []
+    held.append(counted(job.cpus, "CPU"))
+    where = f" on {job.hosts}" if job.hosts else ""
     say(
         f"Job {job.label or job.id} ({job.name}) of {job.user}: {' and '.join(held)}{where}.",
         f"Started {iso(job.start, zone)}; run time {span(job.seconds)}.",
@@ -48,7 +49,7 @@ def show_totals(job: EndedJob) -> None:
     parts = [
         ("Cores", number(job.cores), job.cpu_measured, cores),
         ("Memory", job.mem and size(job.mem), job.mem_measured, mem),
-        *[("GPUs", str(job.gpus), job.gpu_measured, gpu)] * bool(job.gpus),
+        *([("GPUs", str(job.gpus), job.gpu_measured, gpu)] if job.gpus else []),
     ]
     rows = (
         [name, held, *(figures if measured else ("", "")), f"{measured / (job.seconds or 1):.0%}"]

@@ -7,17 +7,18 @@ from alerter.cli.output import say
 from alerter.config.mail import MailSection
 from alerter.config.site import Config
 from alerter.core.json_fields import iso
-from alerter.core.memory.tables import Mail
+from alerter.core.memory.mail import DigestMail, Mail
 from alerter.mail.addresses import AddressBook
 from alerter.mail.compose import Composer
 
 
 def mails_json(mails: Iterable[tuple[float, Mail]], config: Config) -> list[dict[str, Any]]:
     book, composer = AddressBook(config.mail or MailSection.model_construct()), Composer(config)
-    records = []
+    found_mails = []
     for at, mail in mails:
         found, wording = book.recipients(mail), composer.compose(mail, at)
-        records.append(
+        letters = mail.data.letters if isinstance(mail, DigestMail) else []
+        found_mails.append(
             {
                 "at": iso(at, config.timezone),
                 "kind": mail.kind,
@@ -26,12 +27,12 @@ def mails_json(mails: Iterable[tuple[float, Mail]], config: Config) -> list[dict
                 "unreachable": found.unknown | found.postponed,
                 "jobs": list(dict.fromkeys(notice.job.id for notice in mail.notices)),
                 "rules": list(dict.fromkeys(notice.rule for notice in mail.notices)),
-                "digests": [letter["digest"] for letter in mail.data.get("letters", ())],
+                "digests": [letter.digest for letter in letters],
                 "subject": wording.subject,
                 "text": wording.text,
             }
         )
-    return records
+    return found_mails
 
 
 def recipients(mail: dict[str, Any]) -> str:

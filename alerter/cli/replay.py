@@ -10,6 +10,7 @@ from alerter.cli.output import print_json, progress_bar, say, table
 from alerter.config.site import Config
 from alerter.core.errors import Refusal
 from alerter.core.json_fields import iso
+from alerter.core.memory.events import EventKind
 from alerter.core.policy import OWNER
 from alerter.core.text import counted
 from alerter.core.units import DAY, number
@@ -61,7 +62,7 @@ def _result(
 ) -> dict[str, Any]:
     zone, jobs = config.timezone, outcome.jobs
     per_rule = Counter(rule for mail in outcome.mails for rule in {n.rule for n in mail.notices})
-    unsent = [event for event in outcome.events if event.what == "shadow"]
+    unsent = [event for event in outcome.events if event.what is EventKind.SHADOW]
     shadows = Counter(event.rule for event in unsent)
     in_shadow = Counter(jobs[key].user for key in sorted({event.job for event in unsent}))
     return {
@@ -82,14 +83,14 @@ def _result(
             }
             for name, rule in config.policy.rules.items()
         },
-        "digests": digests.replayed([edition for _, edition in outcome.digests], config),
+        "digests": digests.replayed([result for _, result in outcome.digests], config),
         "users": dict(_owners(outcome).most_common()),
         "shadow_users": dict(in_shadow.most_common()),
         "days": dict(Counter(iso(mail.created, zone)[:10] for mail in outcome.mails)),
         "cancels": [
             {"at": iso(e.at, zone), "job": jobs[e.job].id, "user": jobs[e.job].user, "rule": e.rule}
             for e in outcome.events
-            if e.what in ("cancelled", "would cancel")
+            if e.what in (EventKind.CANCELLED, EventKind.WOULD_CANCEL)
         ],
         "idle_gpu_hours": round(outcome.idle_gpu_hours, 2),
         "idle_core_hours": round(outcome.idle_core_hours, 2),

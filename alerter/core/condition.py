@@ -24,6 +24,13 @@ LONGEST_WINDOW = 14 * units.DAY
 LONGEST_LINE = 1000
 _STATS = ("mean", "max", "min", "last", "p50", "p95")
 _STAT_SYNONYMS = {"avg": "mean", "average": "mean", "median": "p50", "peak": "max"}
+_KIND_IDENTITIES = {
+    Kind.PERCENT: "<Kind.PERCENT: 'percentage'>",
+    Kind.SIZE: "<Kind.SIZE: 'size'>",
+    Kind.POWER: "<Kind.POWER: 'power'>",
+    Kind.DURATION: "<Kind.DURATION: 'duration'>",
+    Kind.NUMBER: "<Kind.NUMBER: 'plain number'>",
+}
 
 
 class ConditionError(ValueError):
@@ -44,7 +51,13 @@ class Fact:
     op: str
     value: float
     kind: Kind
-    text: str = field(compare=False, repr=False)
+    text: str = field(compare=False)
+
+    @property
+    def identity(self) -> str:
+        """What it asks, whatever its spelling. Stored ladders depend on this exact text."""
+        kind = _KIND_IDENTITIES[self.kind]
+        return f"Fact(name={self.name!r}, op={self.op!r}, value={self.value!r}, kind={kind})"
 
     @property
     def needs_gpu(self) -> bool:
@@ -59,7 +72,18 @@ class Measure:
     value: float
     window: float  # seconds; 0 for `last`
     on: Quantifier | None
-    text: str = field(compare=False, repr=False)
+    text: str = field(compare=False)
+
+    @property
+    def identity(self) -> str:
+        """What it asks, whatever its spelling. Stored ladders depend on this exact text."""
+        metric, kind = self.metric, _KIND_IDENTITIES[self.metric.kind]
+        on = self.on and f"Quantifier(per={self.on.per!r}, share={self.on.share!r})"
+        return (
+            f"Measure(stat={self.stat!r}, metric=Metric(name={metric.name!r}, kind={kind}, "
+            f"per={metric.per!r}, base={metric.base!r}), op={self.op!r}, value={self.value!r}, "
+            f"window={self.window!r}, on={on})"
+        )
 
     @property
     def needs_gpu(self) -> bool:

@@ -14,6 +14,11 @@ from alerter.core.units import DAY
 OWNER, ADMINS, SPONSOR = "owner", "admins", "sponsor"
 
 
+def titled(name: str, shadow: bool) -> str:
+    """The name of a rule or a digest, as a list shows it."""
+    return f"{name} (shadow)" if shadow else name
+
+
 @dataclass(frozen=True)
 class Step:
     to: tuple[str, ...] = (OWNER,)  # roles or addresses; for a cancel, who is told afterwards
@@ -42,9 +47,16 @@ class Rule:
 
     @cached_property
     def shape(self) -> str:
-        """Changes with what a warning stood for, and not with spelling or other settings."""
+        """Identifies what a warning stands for: the conditions and the steps.
+
+        It is stored with each track, and a track whose rule has another shape starts again. So
+        the text that is hashed here must stay the same for every rule that a release could read.
+        """
         conditions = [self.when, *(step.when or Condition() for step in self.steps)]
-        lines = [sorted(sorted(map(str, line)) for line in when.lines) for when in conditions]
+        lines = [
+            sorted(sorted(part.identity for part in line) for line in when.lines)
+            for when in conditions
+        ]
         steps = [(float(step.after), step.cancel, OWNER in step.to) for step in self.steps]
         return hashlib.sha256(repr((lines, steps)).encode()).hexdigest()[:12]
 
@@ -126,6 +138,11 @@ class Policy:
 
     def measures(self) -> Iterator[Measure]:
         return (measure for rule in self.rules.values() for measure in rule.measures())
+
+    @property
+    def longest_snooze(self) -> float:
+        """The most that any rule lets an owner claim."""
+        return max((rule.snooze for rule in self.rules.values()), default=0)
 
     def arms(self, rule: Rule, leader: bool) -> bool:
         """Whether a rule may cancel a job. A leader would take its working components with it."""

@@ -47,9 +47,10 @@ class Selector:
 
     def __str__(self) -> str:
         words = [
-            f"{key} {', '.join(patterns[:3])}{', …' * (len(patterns) > 3)}"
+            f"{key} {', '.join(patterns[:3])}{', …' if len(patterns) > 3 else ''}"
             for key, patterns in self.patterns.items()
         ]
         if self.interactive is not None:
             words.append("interactive jobs" if self.interactive else "batch jobs")
-        return (" and ".join(words) or "every job") + f" ({self.reason})" * bool(self.reason)
+        selected = " and ".join(words) or "every job"
+        return f"{selected} ({self.reason})" if self.reason else selected

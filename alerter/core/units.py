@@ -70,8 +70,9 @@ def parse(text: str, kind: Kind) -> float:
 
 def _fix(text: str, kind: Kind) -> str:
     if re.fullmatch(_NUMBER, text):
+        as_fraction = f"{float(text) * 100:g}% or " if 0 < float(text) <= 1 else ""
         choices = {
-            Kind.PERCENT: f"{float(text) * 100:g}% or " * (0 < float(text) <= 1) + f"{text}%",
+            Kind.PERCENT: f"{as_fraction}{text}%",
             Kind.SIZE: f"{text}GB or {text}MB",
             Kind.POWER: f"{text}W",
             Kind.DURATION: f"{text}s, {text}m or {text}h",
@@ -100,7 +101,8 @@ def span(seconds: float) -> str:
     if math.isinf(seconds):
         return "unlimited"
     left = round(max(seconds, 0))
-    steps = [(DAY, "d")] * (left >= 2 * DAY) + [(HOUR, "h"), (MINUTE, "min"), (1, "s")]
+    steps = [(DAY, "d")] if left >= 2 * DAY else []
+    steps += [(HOUR, "h"), (MINUTE, "min"), (1, "s")]
     while len(steps) > 1 and left < steps[0][0]:
         del steps[0]
     words: list[str] = []

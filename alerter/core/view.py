@@ -28,6 +28,7 @@ class Usage(Protocol):
     interval: float
     lag: float
     error: str  # why the latest fetch failed
+    node_wide: bool  # some of its CPU or memory data is a whole node's, and names no job
 
     @property
     def until(self) -> float: ...

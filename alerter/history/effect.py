@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from alerter.core.ended_job import EndedJob
-from alerter.core.memory.tables import Event
+from alerter.core.memory.events import Event, EventKind
 from alerter.core.units import HOUR, MINUTE
 from alerter.state import history
 from alerter.state.state import State
@@ -36,18 +36,13 @@ def add_effects(
     effects: dict[tuple[str, bool], Effect], state: State, since: float, until: float
 ) -> None:
     """Of the jobs whose first notice under a rule fell in that period."""
-    told: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for key, rule, what in state.select(
-        "SELECT job, rule, what FROM events WHERE cluster=? AND what IN ('mailed', 'shadow') "
-        "GROUP BY job, rule, what HAVING min(at) >= ? AND min(at) < ?",
-        since,
-        until,
-    ):
+    told: dict[str, list[tuple[str, EventKind]]] = defaultdict(list)
+    for key, rule, what in state.first_notices(since, until):
         told[key].append((rule, what))
     for key, rules in told.items():
         events, job = state.events(key), history.run_of(state, key)
         for rule, what in rules:
-            shadow = what == "shadow"
+            shadow = what is EventKind.SHADOW
             effect = effects.setdefault((rule, shadow), Effect(rule, shadow))
             mails = [event.at for event in events if (event.rule, event.what) == (rule, what)]
             outcome = _outcome(rule, mails, events, job)
@@ -55,7 +50,7 @@ def add_effects(
             setattr(effect, outcome, getattr(effect, outcome) + 1)
             if job and outcome in ("ended_soon", "cancelled"):
                 # We may have seen its end only a cycle after the cancel.
-                end = min([job.end, *(it.at for it in events if it.what == "cancelled")])
+                end = min([job.end, *(it.at for it in events if it.what is EventKind.CANCELLED)])
                 left = (
                     job.time_limit and max(job.time_limit - job.seconds + job.end - end, 0) / HOUR
                 )
@@ -66,10 +61,13 @@ def add_effects(
 
 def _outcome(rule: str, mails: list[float], events: list[Event], job: EndedJob | None) -> str:
     later = [event for event in events if event.at >= mails[0]]
-    if any(event.what == "cancelled" for event in later):
+    if any(event.what is EventKind.CANCELLED for event in later):
         return "cancelled"
     for event in later:
-        if event.what == "snoozed" or (event.rule, event.what) == (rule, "recovered"):
+        if event.what == EventKind.SNOOZED or (event.rule, event.what) == (
+            rule,
+            EventKind.RECOVERED,
+        ):
             return event.what
     if job is None:
         return "running"

@@ -10,7 +10,7 @@ from alerter.config.addressmap import read_map
 from alerter.config.fields import ADDRESS
 from alerter.config.mail import MailSection
 from alerter.core.errors import Failure, Refusal
-from alerter.core.memory.tables import Mail
+from alerter.core.memory.mail import Mail
 from alerter.core.policy import ADMINS, OWNER, SPONSOR
 from alerter.core.text import plain
 

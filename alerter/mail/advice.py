@@ -3,24 +3,15 @@
 import math
 
 from alerter.core.job import Job
-from alerter.core.memory.tables import Evidence
-from alerter.core.review.sizing import (
-    CORES_PER_GPU,
-    NO_REAL_LIMIT,
-    WORKING_CORES,
-    WORKING_GPU,
-    Request,
-    cores_for,
-    gigabytes_for,
-)
+from alerter.core.memory.evidence import Evidence
+from alerter.core.review import sizing
+from alerter.core.review.sizing import NO_REAL_LIMIT, WORKING_CORES, Request
 from alerter.core.units import GIB, HOUR, number
 from alerter.schedulers.registry import commands_for
 
-_ONE_CORE = 1.2
-
 
 def about_of(evidence: Evidence) -> str:
-    """cpu, mem or gpu, if the rule found too little use of it."""
+    """ "cpu", "mem" or "gpu" if the rule found too little use of that, and otherwise ""."""
     known = ("cpu.util", "cpu.cores", "mem.util", "mem.used", "gpu.util")
     too_little = evidence.op in ("<", "<=") or (evidence.op, evidence.threshold) == ("==", 0)
     return evidence.metric[:3] if evidence.metric in known and too_little else ""
@@ -37,6 +28,7 @@ def _stopped(evidence: Evidence) -> bool:
 
 
 def cause(job: Job, evidence: Evidence) -> str:
+    """A sentence on the likely cause, or nothing where the evidence fits none."""
     about, cores = about_of(evidence), evidence.cores_mean
     if about in ("cpu", "gpu") and _stopped(evidence):
         if job.interactive:
@@ -57,20 +49,19 @@ def cause(job: Job, evidence: Evidence) -> str:
         return (
             f"Only one node works. This often means that the program was started without {starter}."
         )
-    serial = (cores or 0) >= WORKING_CORES and (evidence.cores_peak or math.inf) <= _ONE_CORE
-    if about == "cpu" and serial and job.cores > _ONE_CORE:
+    serial = (cores or 0) >= WORKING_CORES and sizing.fits_one_core(evidence.cores_peak or math.inf)
+    if about == "cpu" and serial and not sizing.fits_one_core(job.cores):
         return "This often means that the program runs on one thread, whatever it is given."
     return ""
 
 
 def request(job: Job, evidence: Evidence) -> Request:
-    """Nothing for a job that is not at its usual work: its use now says nothing of its needs."""
+    """What to ask for next time. It is empty for a job that is not at its usual work."""
     about = about_of(evidence)
     if about == "gpu":
         at_work = evidence.working_parts > 0
     else:
-        busy_cores, busy_gpu = evidence.cores_mean or 0, evidence.gpu_mean or 0
-        at_work = busy_cores >= WORKING_CORES or busy_gpu >= WORKING_GPU
+        at_work = sizing.is_at_work(evidence.cores_mean or 0, evidence.gpu_mean or 0)
     if not about or not at_work:
         return Request()
     gpus = evidence.working_parts if about == "gpu" and _some_idle(evidence) else None
@@ -80,17 +71,18 @@ def request(job: Job, evidence: Evidence) -> Request:
         return Request(nodes=1 if one else None, gpus=gpus, mem_gb=mem)
     cpus = None
     peak = evidence.run_cores_peak or (evidence.cores_peak if about == "cpu" else None)
-    if peak and (cores := cores_for(peak)) <= job.cores / 2:
-        cores = max(cores, min(CORES_PER_GPU * (gpus or job.gpus), math.floor(job.cores)))
-        cpus = round(cores * job.cpus / job.cores) if cores < job.cores else None
+    if peak and sizing.is_worth_saying(
+        cores := sizing.cores_needed(peak, gpus or job.gpus), job.cores
+    ):
+        cpus = round(cores * job.cpus / job.cores)
     return Request(gpus=gpus, cpus=cpus, mem_gb=_memory(job, evidence))
 
 
 def _memory(job: Job, evidence: Evidence) -> int | None:
     if evidence.run_mem_peak is None:
         return None
-    needed = gigabytes_for(evidence.run_mem_peak) or 1
-    return needed if needed * GIB <= 0.6 * max(node.mem for node in job.nodes) else None
+    needed, asked = sizing.memory_needed(evidence.run_mem_peak), max(it.mem for it in job.nodes)
+    return needed // GIB if sizing.is_worth_saying(needed, asked) else None
 
 
 def waste(job: Job, evidence: Evidence, now: float) -> str:

@@ -9,8 +9,7 @@ import msgspec
 
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
-from alerter.core.digests.letter import Letter
-from alerter.core.memory.tables import Mail, Notice
+from alerter.core.memory.mail import AdminMail, DigestMail, Mail, Notice, NoticeMail, SummaryMail
 from alerter.core.policy import OWNER
 from alerter.core.text import plain
 from alerter.mail.addresses import first_name
@@ -24,18 +23,23 @@ _IN_FULL = 8  # entries; the rest get a line each
 
 @dataclass(frozen=True)
 class Wording:
+    """A mail's subject and its two bodies."""
+
     subject: str
     text: str
     html: str
 
 
 class Composer:
+    """Words mails by the site's templates, or by ours."""
+
     def __init__(self, config: Config) -> None:
         self.config = config
         self.templates = Templates(config.templates)
         self._ours = Templates(None)
 
     def compose(self, mail: Mail, now: float) -> Wording:
+        """Words a mail as it is sent at `now`. If a site's template fails, ours is used."""
         try:
             return self.compose_with(self.templates, mail, now)
         except Invalid as invalid:
@@ -44,11 +48,12 @@ class Composer:
             return self.compose_with(self._ours, mail, now)
 
     def compose_with(self, templates: Templates, mail: Mail, now: float) -> Wording:
+        """Words a mail by these templates. Raises Invalid if one of them fails."""
         variables = self.variables(mail, mail.settled or now)
         subject, text = (templates.render(f"{mail.kind}{end}", variables) for end in PARTS[:2])
         subject = plain(" ".join(subject.split()), 200)
         html = templates.render(f"{mail.kind}.html", variables | {"subject": subject, "text": text})
-        if mail.kind == "notice" and self.config.allow_cancel and templates.site:
+        if isinstance(mail, NoticeMail) and self.config.allow_cancel and templates.site:
             times = {each.cancel_at for each in variables["entries"] + variables["others"]}
             for name, words in ("notice.txt", text), ("notice.html", html):
                 if not all(time in " ".join(words.split()) for time in times):
@@ -57,6 +62,7 @@ class Composer:
         return Wording(subject, text, html)
 
     def variables(self, mail: Mail, now: float) -> dict[str, Any]:
+        """The templates' variables. Their names are public."""
         zone, calendar = self.config.timezone, self.config.policy.calendar
         groups: dict[str, list[Notice]] = defaultdict(list)
         for notice in mail.notices:
@@ -65,8 +71,11 @@ class Composer:
         entries = [entry(notices, now, zone, self.config.web.url) for notices in ordered]
         agains = [notice.again for notice in mail.notices if notice.again]
         again = calendar.next_open(now + min(agains)) if agains else None
-        letters = msgspec.convert(mail.data.get("letters", []), list[Letter])
-        data = {"digests": [section(each, zone) for each in letters]} if letters else mail.data
+        data: dict[str, Any] = {}
+        if isinstance(mail, DigestMail):
+            data = {"digests": [section(letter, zone) for letter in mail.data.letters]}
+        elif isinstance(mail, AdminMail | SummaryMail):
+            data = msgspec.to_builtins(mail.data)
         return data | {
             "cluster": self.config.cluster,
             "user": plain(mail.user),

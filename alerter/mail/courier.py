@@ -2,7 +2,7 @@
 
 from alerter.config.site import Config
 from alerter.core.errors import Failure
-from alerter.core.memory.tables import Mail
+from alerter.core.memory.mail import Mail
 from alerter.core.notices.outbox import Receipt
 from alerter.mail.addresses import AddressBook
 from alerter.mail.compose import Composer

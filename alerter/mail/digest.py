@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
-from alerter.core.digests.letter import Letter, SimilarJobs
+from alerter.core.memory.letters import Letter, SimilarJobs
 from alerter.core.text import counted, plain
 from alerter.core.totals import ResourceHours
 from alerter.core.units import DAY, number, size, span
@@ -43,7 +43,7 @@ class Section:
 
 def section(letter: Letter, zone: tzinfo) -> Section:
     hours, about = letter.hours, letter.about
-    clock = " %H:%M" * (letter.until - letter.since < 3 * DAY)
+    clock = " %H:%M" if letter.until - letter.since < 3 * DAY else ""
     since, until = (datetime.fromtimestamp(each, zone) for each in (letter.since, letter.until))
     gap = round(hours.unmeasured) and f"{number(hours.unmeasured)} of those hours"
     headline, observed = _findings(hours, about)
@@ -94,7 +94,8 @@ def _row(similar: SimilarJobs, about: str) -> Row:
         mean = number(100 * job.gpu_used / (job.gpus * job.gpu_measured))
         found = f"used {counted(job.gpus, 'GPU')} at {mean}% for {run}"
     if about != "time":
-        found += f"; {idle} {_UNITS[about].split()[0]} unused{' in all' * (similar.count > 1)}"
+        found += f"; {idle} {_UNITS[about].split()[0]} unused"
+        found += " in all" if similar.count > 1 else ""
     return Row(
         plain(job.label or job.id),
         plain(job.name, 40),

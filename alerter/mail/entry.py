@@ -7,7 +7,8 @@ from datetime import datetime, timedelta, tzinfo
 
 from alerter.core import units
 from alerter.core.job import Job
-from alerter.core.memory.tables import Evidence, Notice, Strip
+from alerter.core.memory.evidence import Evidence, Strip
+from alerter.core.memory.mail import Notice
 from alerter.core.text import counted, plain
 from alerter.core.units import Kind, number, show, size, span
 from alerter.mail import advice
@@ -120,7 +121,7 @@ def holds(job: Job) -> str:
 
 
 def _cores(job: Job) -> str:
-    return f"{number(job.cores)} core{'s' * (job.cores != 1)}"
+    return f"{number(job.cores)} core{'' if job.cores == 1 else 's'}"
 
 
 def _idle_parts(evidence: Evidence) -> int:
@@ -172,7 +173,7 @@ def _observed(job: Job, evidence: Evidence) -> str:
         if about == "gpu":
             subject = "the GPU has" if job.gpus == 1 else "the GPUs have"
             return f"{subject} been {used} busy for {length}"
-        average = " on average" * (about == "cpu")
+        average = " on average" if about == "cpu" else ""
         return f"it has used {used}{average} in the last {length}"
     return f"its {evidence.metric} has been outside this cluster's policy for {length}"
 
@@ -196,9 +197,8 @@ def _context(job: Job, evidence: Evidence) -> str:
     if evidence.cores_mean is not None:
         said.append(f"CPU: {number(evidence.cores_mean)} of {_cores(job)}.")
     if evidence.mem_peak is not None:
-        said.append(
-            f"Memory: peak {size(evidence.mem_peak)}{f' of {size(job.mem)}' * bool(job.mem)}."
-        )
+        held = f" of {size(job.mem)}" if job.mem else ""
+        said.append(f"Memory: peak {size(evidence.mem_peak)}{held}.")
     if evidence.gpu_mean is not None and evidence.metric != "gpu.util":
         said.append(f"GPU: {show(evidence.gpu_mean, Kind.PERCENT)}.")
     if said and evidence.context < evidence.end - evidence.start:

@@ -7,7 +7,7 @@ from email.policy import SMTP
 from email.utils import format_datetime
 
 from alerter.config.site import Config
-from alerter.core.memory.tables import Mail
+from alerter.core.memory.mail import Mail
 from alerter.mail.compose import Wording
 
 _SEVEN_BITS = SMTP.clone(cte_type="7bit")

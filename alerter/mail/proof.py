@@ -1,18 +1,28 @@
 """Tries a site's templates and address maps before any mail depends on them."""
 
-from typing import Any
-
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from alerter.config.addressmap import read_map
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
-from alerter.core.digests.letter import Letter, SimilarJobs
 from alerter.core.ended_job import EndedJob
 from alerter.core.errors import likely
 from alerter.core.job import Gpu, Job, Node
-from alerter.core.memory.tables import Evidence, Mail, Notice, Strip
+from alerter.core.memory import alerts
+from alerter.core.memory.evidence import Evidence, Strip
+from alerter.core.memory.letters import Letter, SimilarJobs
+from alerter.core.memory.mail import (
+    AdminMail,
+    CancelledMail,
+    DigestMail,
+    Letters,
+    LowJob,
+    Mail,
+    Notice,
+    NoticeMail,
+    Summary,
+    SummaryMail,
+)
 from alerter.core.policy import ADMINS, OWNER
 from alerter.core.totals import ResourceHours
 from alerter.core.units import GIB, HOUR, Kind
@@ -68,30 +78,27 @@ def samples() -> list[Mail]:
     tasks = [replace(job, id=str(i), label=f"9_{i}", array="9") for i in (1, 2)]
     others = [replace(job, id=str(i), label=str(i)) for i in range(10, 20)]
     many = [replace(full, job=each) for each in tasks + others]
-    mails = [
-        Mail("sample", kind, to, 0, "user", notices=notices)
-        for kind in ("notice", "cancelled")
+    mails: list[Mail] = [
+        kind(to=to, created=0, user="user", notices=notices)
+        for kind in (NoticeMail, CancelledMail)
         for to, notices in (((OWNER,), [full]), ((ADMINS,), [bare]), ((OWNER,), many))
     ]
-    row = {"job": "7", "user": "u", "name": "n", "cpus": 1, "gpus": 1, "rule": "r", "reason": "r"}
     counts = dict.fromkeys(("running", "low", "ok", "young", "exempt", "unknown", "unmatched"), 1)
-    mails.append(
-        Mail("sample", "summary", (ADMINS,), 0, data={"counts": counts, "low": [row], "more": 1})
-    )
+    summary = Summary(counts, [LowJob("7", "user", "name", 1, 1, "rule", "reason")], 1)
+    mails.append(SummaryMail(summary, to=(ADMINS,), created=0))
     ended = EndedJob(
         "7", 0, HOUR, "user", "a", "p", HOUR, 8, 8, gpus=2, gpu_measured=HOUR, name="n"
     )
     hours = ResourceHours(4, 2, 0, 2)
     worst = [SimilarJobs(ended, 2, hours, 1), SimilarJobs(ended, 1, hours)]
     letter = Letter("d", "user", (), "", 0, HOUR, 2, "gpu", 3, hours, worst, "reason", "advice")
-    for to in OWNER, ADMINS:
-        data = {"letters": to_builtins([letter, replace(letter, times=1, advice="")])}
-        mails.append(Mail("sample", "digest", (to,), 0, "user", data=data))
-    topics: list[dict[str, Any]] = [
-        {"topic": "breaker", "at": 0, "metric": "gpu.util", "fallen": 2, "busy": 3, "users": 2},
-        {"topic": "down", "source": "jobs", "since": 0, "why": "why"},
-        {"topic": "unknown", "rule": "r", "since": 0, "unknown": 1, "of": 1, "causes": {"why": 1}},
-        {"topic": "refused", "owner": "user", "refused": {"user@example.edu": "550"}},
-        {"topic": "cancel failed", "job": "7", "owner": "user", "why": "why"},
+    letters = Letters([letter, replace(letter, times=1, advice="")])
+    mails += (DigestMail(letters, to=(to,), created=0, user="user") for to in (OWNER, ADMINS))
+    topics: list[alerts.Alert] = [
+        alerts.BreakerTripped(0, "gpu.util", 2, 3, 2),
+        alerts.SourceDown("jobs", 0, "why"),
+        alerts.RuleBlind("rule", 0, 1, 1, {"why": 1}),
+        alerts.MailRefused("user", {"user@example.edu": "550"}),
+        alerts.CancelFailed("7", "user", "why"),
     ]
-    return mails + [Mail("sample", "admin", (ADMINS,), 0, data=data) for data in topics]
+    return mails + [AdminMail(alert, to=(ADMINS,), created=0) for alert in topics]

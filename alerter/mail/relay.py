@@ -9,7 +9,7 @@ from typing import Protocol
 
 from alerter.config.mail import MailSection
 from alerter.core.errors import Failure
-from alerter.core.memory.tables import Mail
+from alerter.core.memory.mail import Mail
 
 Refusals = dict[str, tuple[int, str]]  # by address: the relay's code and words
 _LOGIN_NEEDED = 530

@@ -1,6 +1,7 @@
 """The jobs in view and their measurements: all that `decide` looks at, kept up to date."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,14 +24,20 @@ from alerter.state.state import Snooze, State, Versions
 
 
 class Observer:
+    """Holds the roster, and a cache for each metric source."""
+
     def __init__(
         self,
         config: Config,
         stores: Sequence[MetricStore] = (),
         only: Job | None = None,
         shown: float = 0,
+        poll: bool = True,
     ) -> None:
-        """With `only`, just that job's data is fetched. `shown` seconds of it are kept at least."""
+        """With `only`, just that job's data is fetched. At least `shown` seconds of it are kept.
+
+        Without `poll`, a source that knows only the present is not asked, and gives what is saved.
+        """
         self.config, self.roster = config, Roster()
         self._row_index = RowIndex(self.roster)
         self.caches = [
@@ -49,6 +56,7 @@ class Observer:
         self._polled = [each.store for each in self.caches if isinstance(each.store, PolledStore)]
         for store in self._polled:
             store.lies_beside(config.state)
+            store.asks = poll
         self._admitted = -1
         self.snoozes: dict[Snooze, Selector] = {}
 
@@ -58,14 +66,19 @@ class Observer:
         return max((cache.reach for cache in self.caches), default=0)
 
     @property
-    def saved(self) -> Path:
+    def _saved_path(self) -> Path:
         return self.config.state.with_name(f"{self.config.state.name}.cache")
 
+    @cached_property
+    def _saved(self) -> saved.SavedCache:
+        return saved.SavedCache(self._saved_path)
+
     def matters_since(self, now: float) -> float:
-        """Jobs that ended before this are not needed by one that restores the saved cache."""
-        return max(now - self.reach, saved.gap_begins(self.saved, self.caches, now))
+        """Jobs that ended before this time are not needed, if the saved cache is restored."""
+        return max(now - self.reach, self._saved.gap_begins(self.caches, now))
 
     def add(self, jobs: Iterable[Job]) -> None:
+        """Puts these jobs in the roster."""
         for job in jobs:
             self.roster.put(job)
 
@@ -101,6 +114,7 @@ class Observer:
         return versions, ends
 
     def measure(self, now: float, ahead: float | None = None, restore: bool = False) -> None:
+        """Fetches what has become final. A replay knows all jobs up to `ahead`, and reads so far."""
         changed = self._admitted != self.roster.version
         self._admitted = -1  # until each row holds its present owner's data, nothing may be saved
         if changed:
@@ -110,14 +124,14 @@ class Observer:
                 cache.admit(now)
         self._admitted = self.roster.version
         if restore:
-            saved.restore(self.saved, self.roster, self.caches, now)
+            self._saved.restore(self.roster, self.caches, now)
         for store in self._polled:
             store.cycle_began = now
         for cache in self.caches:
             cache.fill(now, ahead)
 
     def keep_samples(self, now: float) -> None:
-        """Of the sources that have no past of their own."""
+        """Saves the samples of the sources that have no past of their own."""
         for store in self._polled:
             since = now - max(self.reach, DAY)
             if any(
@@ -133,14 +147,17 @@ class Observer:
         return [self.roster[slot] for slot in slots.tolist()]
 
     def let_go(self, jobs: Iterable[Job]) -> None:
+        """Takes these jobs out of the roster."""
         for job in jobs:
             self.roster.remove(job.key)
 
     def save(self) -> None:
+        """Saves the caches beside the state."""
         if self._admitted >= 0:
-            saved.save(self.saved, self.roster, self.caches)
+            saved.save(self._saved_path, self.roster, self.caches)
 
     def view(self, state: State | None, now: float, listing_error: str = "") -> View:
+        """What `decide` is to see now."""
         snoozes = state.snoozes(now) if state else []
         # The roster remembers whom a selector fits, so each snooze keeps its own.
         self.snoozes = {each: self.snoozes.get(each) or each.selector() for each in snoozes}

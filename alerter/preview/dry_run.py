@@ -1,13 +1,13 @@
 """What one cycle would do, with nothing stored and nothing sent."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
-from functools import partial
 
 from alerter.config.site import Config
-from alerter.core.digests import due as digest
-from alerter.core.memory.tables import Memory
-from alerter.core.notices.decide import Plan, decide
+from alerter.core.digests.due import DigestResult, plan_digests, work_out
+from alerter.core.memory.mail import Mail
+from alerter.core.notices.decide import decide
+from alerter.core.notices.plan import Plan, Situation
 from alerter.core.view import View
 from alerter.observation.observer import Observer
 from alerter.observation.past import recall
@@ -18,25 +18,25 @@ from alerter.state.state import State
 
 @dataclass(frozen=True)
 class Preview:
+    """One cycle that is not carried out."""
+
     at: float
     view: View
-    memory: Memory
     plan: Plan
-    outlook: Sequence[digest.DigestResult] = ()  # each digest, as if it were due at that time
+    mails: list[Mail]  # the plan's, and those of the digests that are due
+    digests_if_due: list[DigestResult]  # each digest, as if it were due at that time
 
 
 def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
-    observer = Observer(config, shown=shown)
+    """Decides as the daemon would at that time. At least `shown` seconds of use are fetched."""
+    observer, policy = Observer(config, shown=shown), config.policy
     with State(config.state, config.cluster) as state:
         since = observer.matters_since(now) if at == now else at - observer.reach
         past = recall(open_source(config.jobs), state, since, at, now, at < now)
         observer.add(past.at(at))
         observer.measure(at, restore=at == now)
         view, memory = observer.view(state, at, past.error), state.memory()
-        policy, ended = config.policy, partial(history.ended, state)
-        ledger = digest.Ledger(ended, snoozes=partial(history.snoozes, state))
-        plan = decide(policy, view, memory, at, ledger)
-        outlook = [
-            digest.edition(each, policy, memory, ledger, at) for each in policy.digests.values()
-        ]
-    return Preview(at, view, memory, plan, outlook)
+        plan, ended = decide(policy, view, memory, at), history.for_digests(state)
+        digests = plan_digests(Situation(policy, view, memory, at), ended, math.inf, plan.tripped)
+        if_due = [work_out(each, policy, memory, ended, at) for each in policy.digests.values()]
+    return Preview(at, view, plan, plan.send + digests.changes.mails(), if_due)

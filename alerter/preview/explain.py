@@ -7,13 +7,13 @@ from alerter.config.site import Config
 from alerter.core import units
 from alerter.core.ended_job import EndedJob
 from alerter.core.errors import Failure, Refusal
-from alerter.core.job import Job
-from alerter.core.memory.tables import Event
+from alerter.core.memory.events import Event
+from alerter.core.memory.tables import Memory
 from alerter.core.notices.decide import decide
+from alerter.core.notices.plan import Plan
 from alerter.core.text import plain
-from alerter.observation.observer import Observer
 from alerter.observation.past import find
-from alerter.preview.dry_run import Preview
+from alerter.preview.one_job import JudgedJob, judge_job, observe_job
 from alerter.schedulers.registry import open_source
 from alerter.state import history
 from alerter.state.state import State
@@ -23,15 +23,14 @@ SHOWN = 2 * units.HOUR
 
 @dataclass(frozen=True)
 class Explanation:
-    job: Job
+    """A job that can be judged."""
+
+    judged: JudgedJob
     ended: bool  # if so, it is judged as at its last moment
-    preview: Preview
+    memory: Memory
+    plan: Plan
     events: list[Event]
     ended_job: EndedJob | None  # its row of the history
-
-    @property
-    def slot(self) -> int:
-        return self.preview.view.roster.slots[self.job.key]
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class Remembered:
 
 
 def explain(config: Config, name: str, at: float, now: float) -> Explanation | Remembered:
+    """Finds the job of that name that was the latest at `at`, and judges it."""
     with State(config.state, config.cluster) as state:
         past, key = find(open_source(config.jobs), state, name, at, now)
         if not key and (ended_job := history.named(state, name, at)):
@@ -58,19 +58,9 @@ def explain(config: Config, name: str, at: float, now: float) -> Explanation | R
         moment = min(at, (end or math.inf) - 1) if ended else at
         jobs = past.at(moment)
         job = next(each for each in jobs if each.key == key)
-        observer = observe(config, job, jobs, moment, SHOWN)
-        view = observer.view(state, moment, "" if ended else past.error)
-        memory = state.memory()
+        observer, memory = observe_job(config, job, jobs, moment, SHOWN), state.memory()
+        judged = judge_job(observer, job, state, memory, moment, "" if ended else past.error)
         events = [event for event in state.events(key) if event.at <= at]
         ended_job = history.run_of(state, key) if ended else None
-    plan = decide(config.policy, view, memory, moment)
-    return Explanation(job, ended, Preview(moment, view, memory, plan), events, ended_job)
-
-
-def observe(config: Config, job: Job, others: list[Job], at: float, shown: float) -> Observer:
-    """Fetches one job's data alone. Its neighbours are needed to tell whose that data is."""
-    observer, hosts = Observer(config, only=job, shown=shown), {node.name for node in job.nodes}
-    observer.add(each for each in others if any(node.name in hosts for node in each.nodes))
-    observer.add([job])
-    observer.measure(at)
-    return observer
+    plan = decide(config.policy, judged.view, memory, moment)
+    return Explanation(judged, ended, memory, plan, events, ended_job)

@@ -1,4 +1,4 @@
-"""The rules over a stretch of the past: `decide` in a loop, with a relay that takes every mail."""
+"""The rules over a period of the past: `decide` in a loop, with a relay that takes every mail."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,18 +8,23 @@ from functools import partial
 import numpy as np
 
 from alerter.config.site import Config
-from alerter.core.digests.due import DigestResult, Ledger
-from alerter.core.ended_job import EndedJob, measure_ended
+from alerter.core.digests.due import DigestResult, plan_digests
+from alerter.core.digests.history import History
+from alerter.core.ended_job import EndedJob
 from alerter.core.job import Job
-from alerter.core.memory.tables import Changes, Event, Mail, Memory
+from alerter.core.memory.events import Event, EventKind
+from alerter.core.memory.mail import Mail
+from alerter.core.memory.tables import Changes, Memory
 from alerter.core.notices import cancel, outbox
-from alerter.core.notices.decide import Plan, decide
+from alerter.core.notices.decide import decide
+from alerter.core.notices.plan import Plan, Situation
 from alerter.core.policy import OWNER
+from alerter.core.review.ended import measure_ended
 from alerter.core.roster import Floats, Roster
 from alerter.core.rules.counts import count
 from alerter.core.rules.judge import Judgement
 from alerter.core.units import HOUR
-from alerter.core.verdict import LOW, OK
+from alerter.core.verdict import LOW, OK, Verdict
 from alerter.metrics.stores.query import MetricStore
 from alerter.observation.observer import Observer
 from alerter.state import history
@@ -30,13 +35,15 @@ _READ_AHEAD = 6 * HOUR
 
 @dataclass
 class Outcome:
+    """All that happened in a replay."""
+
     jobs: dict[str, Job] = field(default_factory=dict)
     mails: list[Mail] = field(default_factory=list)  # each went when it was made
     events: list[Event] = field(default_factory=list)
     digests: list[tuple[float, DigestResult]] = field(default_factory=list)  # and when each went
     flagged: dict[str, set[str]] = field(default_factory=dict)  # by rule: jobs that it wrote about
     worked: dict[str, set[str]] = field(default_factory=dict)  # those of them that went on to work
-    verdicts: dict[str, Counter[str]] = field(default_factory=dict)  # by rule, over all cycles
+    verdicts: dict[str, Counter[Verdict]] = field(default_factory=dict)  # by rule, over all cycles
     idle_gpu_hours: float = 0
     idle_core_hours: float = 0
     failure: str = ""  # the replay stopped here
@@ -52,7 +59,11 @@ def replay(
     stored: State | None = None,
     cycles: Iterable[float] = (),
 ) -> Outcome:
-    """Digests read the replayed jobs and the `stored` history. `cycles` replace the usual."""
+    """Runs the daemon's decisions from `since` to `until`, starting with an empty memory.
+
+    Digests read the replayed jobs and the `stored` history. `cycles` are the times to decide at, if
+    they are not to be one in each `every`.
+    """
     turns = range(int((until - since) // config.every) + 1)
     with State(None, config.cluster) as scratch:
         if stored and config.digests:
@@ -90,7 +101,7 @@ class _Replay:
         for now in times:
             if now > ahead:
                 ahead = min(now + _READ_AHEAD, until)
-                self._restock(now, ahead)
+                self._update_roster(now, ahead)
             while self._changes and self._changes[0][0] <= now:
                 if (job := self._changes.popleft()[1]).key in self.roster.slots:
                     self.roster.put(job)
@@ -99,38 +110,49 @@ class _Replay:
             if view.failures:
                 self.outcome.failure = "; ".join(view.failures.values())
                 break
-            plan = decide(self.policy, view, self.memory, now, Ledger(partial(self._ended, now)))
+            plan = decide(self.policy, view, self.memory, now)
             self._carry_out(plan, now)
-            self._take_stock(plan)
+            self._send_digests(Situation(self.policy, view, self.memory, now), plan.tripped)
+            self._count(plan)
             progress(now)
         return self.outcome
 
-    def _restock(self, now: float, ahead: float) -> None:
+    def _update_roster(self, now: float, ahead: float) -> None:
         """Jobs enter the roster before they start, so that their data comes in large queries."""
         finished = self.observer.finished(now)
         for watched in self._watched.values():
             watched.difference_update(self.roster.slots[job.key] for job in finished)
-        self._summarise(finished, now)
+        self._add_to_history(finished, now)
         self.observer.let_go(finished)
         while self._starts and self._starts[0].start <= ahead:
             self.roster.put(self._starts.popleft())
 
-    def _summarise(self, jobs: list[Job], now: float) -> None:
+    def _add_to_history(self, jobs: list[Job], now: float) -> None:
         if jobs and self.policy.digests:
             view = self.observer.view(None, now)
             history.add_watched(self.scratch, [measure_ended(job, view) for job in jobs])
 
     def _ended(self, now: float, since: float, until: float) -> Iterator[EndedJob]:
-        self._summarise(self.observer.finished(now), now)
+        self._add_to_history(self.observer.finished(now), now)
         return history.ended(self.scratch, since, until)
 
     def _carry_out(self, plan: Plan, now: float) -> None:
-        self.outcome.digests += ((now, edition) for edition in plan.digests)
         self._apply(plan.changes)
-        words = Changes()
-        cancel.confirm(plan.cancel, self.policy, words, now)
-        self._apply(words)
-        for mail in plan.send + [mail for mail in words.outbox.values() if mail]:
+        cancelled = Changes()
+        cancel.confirm(plan.cancel, self.policy, cancelled, now)
+        self._apply(cancelled)
+        self._send(plan.send + cancelled.mails(), now)
+
+    def _send_digests(self, situation: Situation, tripped: bool) -> None:
+        if self.policy.digests:
+            now = situation.now
+            plan = plan_digests(situation, History(partial(self._ended, now)), now, tripped)
+            self.outcome.digests += ((now, result) for result in plan.results)
+            self._apply(plan.changes)
+            self._send(plan.changes.mails(), now)
+
+    def _send(self, mails: list[Mail], now: float) -> None:
+        for mail in mails:
             receipt = outbox.Receipt(OWNER, list(mail.to))
             self._apply(outbox.settle(mail, receipt, self.policy, self.memory, now))
             self.outcome.mails.append(mail)
@@ -139,18 +161,18 @@ class _Replay:
         self.memory.apply(changes)
         self.outcome.events += changes.events
         for event in changes.events:
-            if event.what in ("mailed", "shadow"):
+            if event.what in (EventKind.MAILED, EventKind.SHADOW):
                 self.outcome.flagged[event.rule].add(event.job)
                 self._watched[event.rule].add(self.roster.slots[event.job])
 
-    def _take_stock(self, plan: Plan) -> None:
+    def _count(self, plan: Plan) -> None:
         outcome, roster = self.outcome, self.roster
         gpus, cores = np.zeros(len(roster)), np.zeros(len(roster))
         for name, judgement in plan.judgements.items():
             outcome.verdicts[name].update(count(judgement.verdicts))
             if watched := self._watched[name]:
                 slots = np.fromiter(watched, np.intp, len(watched))
-                cleared = slots[judgement.verdicts[slots] == OK]
+                cleared = slots[judgement.verdicts[slots] == OK.code]
                 for slot in cleared[judgement.when.working[cleared]] if len(cleared) else ():
                     outcome.worked[name].add(roster[slot].key)
                     watched.remove(slot)
@@ -168,5 +190,5 @@ def _unused(judgement: Judgement, family: str, roster: Roster) -> Floats | float
             for source in sources:
                 wanting = source.holds[source.group] * (rows.cores if family == "cpu." else 1)
                 unused = np.maximum(unused, np.bincount(rows.slot, wanting, len(roster)))
-            return np.where(judgement.verdicts == LOW, unused, 0)
+            return np.where(judgement.verdicts == LOW.code, unused, 0)
     return 0

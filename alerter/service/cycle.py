@@ -2,18 +2,20 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 
 from alerter.config.site import Config
-from alerter.core.digests import due as digest
-from alerter.core.ended_job import measure_ended
+from alerter.core.digests.due import due_since, plan_digests
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.core.notices.decide import Plan, decide
+from alerter.core.memory.tables import Moment
+from alerter.core.notices.decide import decide
+from alerter.core.notices.plan import Plan, Situation
+from alerter.core.review.ended import measure_ended
 from alerter.core.rules.counts import count_jobs
 from alerter.core.units import DAY, HOUR, MINUTE
 from alerter.core.view import View
 from alerter.history.importer import AccountingImporter
+from alerter.observation.cycle_result import CycleResult
 from alerter.observation.observer import Observer
 from alerter.schedulers.registry import open_source
 from alerter.service.dispatch import Dispatch
@@ -21,10 +23,12 @@ from alerter.state import history, notes, sums
 from alerter.state.state import State
 
 _SAVE_EVERY = 15 * MINUTE
-_PATIENCE = 10  # seconds
+_ACCOUNTING_PATIENCE = 10  # seconds
 
 
 class Cycle:
+    """Holds what lasts from one cycle to the next: the roster, the cache and the memory."""
+
     def __init__(self, config: Config, state: State, clock: Callable[[], float] | None = None):
         clock = clock or time.time
         self.config, self.policy, self.state, self.clock = config, config.policy, state, clock
@@ -38,22 +42,26 @@ class Cycle:
         self._restored = False
         self.dispatch = Dispatch(config, state, self.memory, self.source, clock)
         self.accounting = AccountingImporter(config, state)
-        self.latest: tuple[View, Plan, float] | None = None
-        self.ended: list[Job] = []  # and still listed, whether or not we saw them run
+        self.latest: CycleResult | None = None
+        self._ended: list[Job] = []
 
     def run(self, hurry: Callable[[], bool] = lambda: False) -> dict[str, str]:
-        """Returns what failed, by name. Mail that is left when `hurry` turns true stays stored."""
+        """Runs one cycle, and returns what failed, by name.
+
+        Mail that is left when `hurry` turns true stays in the outbox.
+        """
         self.state.commit()  # nothing new is decided while the last plan is not on disk
         now = self.clock()
         view = self._look(now)
         if finished := self.observer.finished(now):
             history.add_watched(self.state, [measure_ended(job, view) for job in finished])
-        plan = decide(self.policy, view, self.memory, now, self._ledger(now))
-        self.latest = view, plan, now
-        if "swept" in plan.changes.marks:
+        plan = decide(self.policy, view, self.memory, now)
+        self.latest = CycleResult(self.config, now, view, plan, self.memory, self._ended)
+        if Moment.SWEPT in plan.changes.last:
             self._sweep(now)
         failures = view.failures | self.dispatch.carry_out(plan, [*self.observer.snoozes], hurry)
-        self._wind_up(view, plan, failures, finished, now)
+        failures |= self._send_digests(Situation(self.policy, view, self.memory, now), plan, hurry)
+        self._finish(view, plan, failures, finished, now)
         return failures
 
     def _look(self, now: float) -> View:
@@ -65,7 +73,7 @@ class Cycle:
         else:
             versions, ends = observer.follow(listing, self._listed_at, now)
             self.state.add_runs(versions, ends)
-            self.ended = [job for job in listing if job.end is not None]
+            self._ended = [job for job in listing if job.end is not None]
             self.accounting.threads.learn((job for _, job in versions), self.state)
             self._listed_at = now
             self.state.set_note(notes.LISTED_AT, now)
@@ -74,27 +82,30 @@ class Cycle:
         self._restored = True
         return observer.view(self.state, now, error)
 
-    def _ledger(self, now: float) -> digest.Ledger:
-        """A digest that is due waits for a look at accounting: briefly, or for a later cycle."""
-        due = digest.due_since(self.policy, self.memory, now)
-        self.accounting.turn(now, due)
+    def _send_digests(
+        self, situation: Situation, plan: Plan, hurry: Callable[[], bool]
+    ) -> dict[str, str]:
+        """Digests come after the notices, as one that is due first waits for accounting."""
+        due = due_since(self.policy, self.memory, situation.now)
+        self.accounting.turn(situation.now, due)
         if due > self.accounting.tried:
-            self.accounting.wait(_PATIENCE)
-        ended, snoozes = partial(history.ended, self.state), partial(history.snoozes, self.state)
-        return digest.Ledger(ended, self.accounting.tried, snoozes)
+            self.accounting.wait(_ACCOUNTING_PATIENCE)  # if that is too short, a later cycle sends
+        past = history.for_digests(self.state)
+        digests = plan_digests(situation, past, self.accounting.tried, plan.tripped)
+        return self.dispatch.post(digests.changes, hurry)
 
     def _sweep(self, now: float) -> None:
-        # Records age at most twice as fast as sweeps come, or a clock that is years ahead would
-        # delete them all. Nor is a clock that is years behind followed, and then caught up with.
+        # Between two sweeps, records age by two hours at most. Otherwise a clock that is years
+        # ahead, or that was years behind and is then put right, would delete them all.
         aged = self.state.note(notes.AGED_AT) or now
         now = min(now, aged + 2 * (HOUR + self.config.every))
         self.state.set_note(notes.AGED_AT, max(aged, now))
-        # Long jobs still join the last days. A large backlog is spread over several sweeps.
+        # The last days still gain long jobs. A large backlog is spread over several sweeps.
         sums.roll_up(self.state, before=now - 7 * DAY, most=30)
         self.state.forget(now - self.config.retention)
         history.forget(self.state, now - self.config.history.retention)
 
-    def _wind_up(
+    def _finish(
         self, view: View, plan: Plan, failures: dict[str, str], finished: list[Job], now: float
     ) -> None:
         status = notes.FinishedCycle(
@@ -111,5 +122,6 @@ class Cycle:
             self.save()
 
     def save(self) -> None:
+        """Saves the cache, so that a restart fetches only the gap."""
         self._saved_at = self.clock()
         self.observer.save()

@@ -43,7 +43,7 @@ class _Every(IntervalTrigger):  # type: ignore[misc]
 
 
 def _report_bug(troubles: Troubles, crash: threading.ExceptHookArgs) -> None:
-    """In place of a traceback from each thread that a cycle starts."""
+    """Logs one line for a bug in a thread, in place of a traceback."""
     if isinstance(crash.exc_value, Exception):
         troubles.report({"thread": unforeseen(crash.exc_value)}, time.monotonic())
 
@@ -63,9 +63,11 @@ class Daemon:
 
     @property
     def config(self) -> Config:
+        """The configuration in force."""
         return self.runner.cycle.config
 
     def serve(self) -> None:
+        """Runs until a signal stops it."""
         for number in signal.SIGTERM, signal.SIGINT:
             signal.signal(number, self._stop)
         signal.signal(signal.SIGALRM, self._abandon)
@@ -86,7 +88,7 @@ class Daemon:
                     self._step()
                 signal.signal(signal.SIGALRM, signal.SIG_IGN)
             except _Abandoned:
-                log.info("the cycle under way is dropped")  # and its half-filled cache with it
+                log.info("the cycle under way is dropped")  # its half-filled cache is not saved
             else:
                 self.runner.cycle.save()
                 self.runner.state.commit()
@@ -102,7 +104,7 @@ class Daemon:
     def _abandon(self, *_: object) -> None:
         if not self.runner.cycle.dispatch.in_flight:
             raise _Abandoned
-        signal.alarm(1)  # a mail could go twice, or a cancel be stored and not asked for
+        signal.alarm(1)  # stopping now could send a mail twice, or store a cancel never asked for
 
     def _schedule(self) -> None:
         self._ticked = time.monotonic()
@@ -144,8 +146,8 @@ class Daemon:
             return self._stopping or mailing[-1] - mailing[0] > max(every / 2, _LEAST_MAILING_TIME)
 
         failures = self.runner.turn(hurry)
-        took, cycle = time.monotonic() - began, self.runner.cycle
-        if CYCLE in failures:
+        took, cycle = time.monotonic() - began, self.runner.cycle.latest
+        if CYCLE in failures or not cycle:
             self._health.halted()
         else:
             if self._server:
@@ -157,7 +159,7 @@ class Daemon:
         if took > every and not failures:
             failures["pace"] = f'a cycle took {span(took)}, which is longer than "every"'
         self._troubles.report(failures, began)
-        if CYCLE not in failures:  # or the others were not even tried
+        if CYCLE not in failures:  # after a halt, the other parts were not even tried
             self._troubles.clear_all_but(failures, began)
         self._systemd.status(next(iter(failures.values()), "working"))
 

@@ -12,10 +12,12 @@ from pathlib import Path
 from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.core.memory.tables import Cancel, Changes, Mail, Memory
+from alerter.core.memory.events import EventKind
+from alerter.core.memory.mail import Cancel, Mail
+from alerter.core.memory.tables import Changes, Memory
 from alerter.core.notices import cancel, outbox
-from alerter.core.notices.decide import Plan
 from alerter.core.notices.outbox import Receipt
+from alerter.core.notices.plan import Plan
 from alerter.mail.compose import Composer
 from alerter.mail.courier import Courier
 from alerter.schedulers.source import JobSource
@@ -35,6 +37,8 @@ def unforeseen(error: Exception) -> str:
 
 
 class Dispatch:
+    """The only code that sends a mail or cancels a job."""
+
     def __init__(
         self,
         config: Config,
@@ -53,18 +57,26 @@ class Dispatch:
     def carry_out(
         self, plan: Plan, snoozes: list[Snooze], hurry: Callable[[], bool]
     ) -> dict[str, str]:
-        """Returns what failed. `snoozes` are those that the plan knew of."""
+        """Stores the plan, cancels and sends. Returns what failed.
+
+        `snoozes` are those that the plan knew of. If they have changed, no job is cancelled.
+        """
         unasked = dict.fromkeys(order.notice.job.key for order in plan.cancel)  # `_ask` stores them
         self._commit(replace(plan.changes, cancels=plan.changes.cancels | unasked))
         failures: dict[str, str] = {}
-        words = self._cancel(plan.cancel, snoozes, failures)
-        return failures | self._deliver(plan.send + words, hurry)
+        told = self._cancel(plan.cancel, snoozes, failures)
+        return failures | self._deliver(plan.send + told, hurry)
+
+    def post(self, changes: Changes, hurry: Callable[[], bool]) -> dict[str, str]:
+        """Stores these changes, and sends their mails. Returns what failed."""
+        self._commit(changes)
+        return self._deliver(changes.mails(), hurry)
 
     def _commit(self, changes: Changes) -> None:
         self.memory.apply(changes)
         self.state.remember(changes)
         for event in changes.events:
-            if event.what not in ("mailed", "refused", "recovered"):
+            if event.what not in (EventKind.MAILED, EventKind.REFUSED, EventKind.RECOVERED):
                 about = " ".join(filter(None, (event.rule, event.detail)))
                 log.info("job %s: %s (%s)", event.job.partition("@")[0], event.what, about)
         self.state.commit()
@@ -72,7 +84,7 @@ class Dispatch:
     def _cancel(
         self, orders: list[Cancel], snoozes: list[Snooze], failures: dict[str, str]
     ) -> list[Mail]:
-        """Returns the mails that tell of it."""
+        """Cancels these jobs, and returns the mails that tell of it."""
         changes = Changes()
         errors: dict[str, str] = {}
         asked = [order for order in orders if self._ask(order, snoozes, errors)]
@@ -92,7 +104,7 @@ class Dispatch:
                 cancel.fail(order, why, self.policy, changes, self.clock())
         cancel.confirm(gone, self.policy, changes, self.clock())
         self._commit(changes)
-        return [mail for mail in changes.outbox.values() if mail]
+        return changes.mails()
 
     def _ask(self, order: Cancel, snoozes: list[Snooze], errors: dict[str, str]) -> bool:
         job = order.notice.job
@@ -107,15 +119,15 @@ class Dispatch:
             log.info("job %s is not cancelled: %s", job.label, objection)
             return False
         with self._flight():
-            self._store(order)
+            self._commit_cancel(order)
             try:
                 self.source.cancel(job)
             except Failure as failure:
                 errors[job.key] = str(failure)
         return True
 
-    def _store(self, order: Cancel) -> None:
-        """At the last moment: once it is stored, the job's end is told as our doing."""
+    def _commit_cancel(self, order: Cancel) -> None:
+        """Stores a cancel at the last moment, since from then on the job's end counts as ours."""
         try:
             self._commit(Changes(cancels={order.notice.job.key: order}))
         except Failure:
@@ -145,7 +157,8 @@ class Dispatch:
                 courier.outlet.close()
         # The last cause stands while a mail waits out its back-off, also in the next process.
         failed = any(mail.tries for mail in self.memory.outbox.values())
-        if (problem := (problem or self._undelivered) * failed) != self._undelivered:
+        problem = (problem or self._undelivered) if failed else ""
+        if problem != self._undelivered:
             self._undelivered = problem
             self.state.set_note(notes.MAIL_PROBLEM, problem)
         return {"mail": f"mail is waiting: {problem}"} if problem else {}
@@ -163,7 +176,7 @@ class Dispatch:
         return problem
 
     def _try(self, courier: Courier, mail: Mail) -> tuple[Receipt, list[str]]:
-        """Returns also the ids of the mails that its outcome calls for."""
+        """Tries one mail. Returns its receipt, and the ids of the alerts that it gave rise to."""
         # Stored before it is sent, which also shows that its outcome can be stored.
         mail = outbox.attempt(mail, self.clock())
         self._commit(Changes(outbox={mail.id: mail}))

@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from alerter.core.rules.counts import count_jobs
-from alerter.service.cycle import Cycle
+from alerter.observation.cycle_result import CycleResult
 from alerter.service.runner import CYCLE
 
 
@@ -25,14 +25,16 @@ class Health(Collector):
         self._metrics = make_wsgi_app(registry)
 
     def reloaded(self, accepted: bool) -> None:
+        """Notes whether an edited rules.yaml was accepted."""
         self._working = self._working | {"rules": accepted}
 
     def halted(self) -> None:
+        """Notes that a cycle did not reach its end."""
         self._working = self._working | {CYCLE: False}
 
-    def finished(self, cycle: Cycle, failures: dict[str, str], seconds: float) -> None:
-        assert cycle.latest
-        view, plan, now = cycle.latest
+    def finished(self, cycle: CycleResult, failures: dict[str, str], seconds: float) -> None:
+        """Takes the figures of a cycle that did."""
+        view, plan, now = cycle.view, cycle.plan, cycle.at
         parts = [CYCLE, "jobs", *(usage.name for usage in view.usage), "mail", "cancel"]
         working = {part: part not in failures for part in parts}
         self._working = working | {"rules": self._working["rules"]}
@@ -51,6 +53,7 @@ class Health(Collector):
         self._cycles += 1
 
     def collect(self) -> Iterator[Metric]:
+        """The metrics, as prometheus_client asks for them."""
         yield CounterMetricFamily("alerter_cycles", "Finished cycles", self._cycles)
         yield _labelled("alerter_working", "0 while a part fails", "part", self._working.items())
         yield from self._latest

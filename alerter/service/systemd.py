@@ -1,4 +1,4 @@
-"""Readiness and the watchdog, as sd_notify(3) has them. Without systemd, nothing happens."""
+"""Tells systemd that we are ready and alive, by sd_notify(3). Without systemd, nothing happens."""
 
 import os
 import socket
@@ -10,6 +10,8 @@ from alerter.core.text import plain
 
 
 class Systemd:
+    """The socket on which systemd listens."""
+
     def __init__(self) -> None:
         # Taken away, so that no program that we run can speak for us.
         address = os.environ.pop("NOTIFY_SOCKET", "")
@@ -17,21 +19,26 @@ class Systemd:
         self._patience = int(os.environ.pop("WATCHDOG_USEC", 0)) / 1e6
 
     def ready(self) -> None:
-        """From now on the calling thread is watched."""
+        """Says that we are ready. From now on, the calling thread must show signs of life."""
         self._send("READY=1")
         if self._address and self._patience:
             work = time.pthread_getcpuclockid(threading.get_ident())
             threading.Thread(target=self._watch, args=[work], daemon=True).start()
 
     def status(self, text: str) -> None:
+        """Sets the line that `systemctl status` shows."""
         self._send(f"STATUS={plain(text, 300)}")
 
     def stopping(self) -> None:
+        """Says that we are stopping."""
         self._send("STOPPING=1")
 
     def _watch(self, work: int) -> None:
-        """Any work is a sign of life: a backfill may take hours, and a restart would begin it
-        again. What the watchdog ends is a wait that no time limit does, such as on a dead mount."""
+        """Sends a sign of life whenever the thread has used any CPU time.
+
+        A backfill may take hours, and a restart would begin it again. So systemd only ends a
+        wait that has no time limit, such as on a dead mount.
+        """
         done = -1
         while True:
             if done != (done := time.clock_gettime_ns(work)):

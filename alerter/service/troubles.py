@@ -27,6 +27,7 @@ class Troubles:
         self._known: dict[str, _Trouble] = {}
 
     def report(self, failures: dict[str, str], now: float) -> None:
+        """Logs those of these failures that the log does not show yet."""
         for name, why in failures.items():
             trouble = self._known.setdefault(name, _Trouble(now))
             if now - trouble.since >= HOUR:
@@ -41,6 +42,7 @@ class Troubles:
             trouble.failing, trouble.good = True, 0
 
     def clear_all_but(self, failures: dict[str, str], now: float) -> None:
+        """Counts a good cycle for every other part, and logs those that work again."""
         for name in self._known.keys() - failures.keys():
             trouble = self._known[name]
             trouble.good += 1

@@ -6,13 +6,15 @@ its use, the one that saw more work stands: a collector can miss work, but does 
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice, starmap
 from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
+from alerter.core.digests.history import History
 from alerter.core.ended_job import EndedJob
-from alerter.core.memory.tables import Event
+from alerter.core.memory.events import Event
 from alerter.core.selector import Selector
 from alerter.core.units import DAY
 from alerter.state import notes
@@ -172,6 +174,11 @@ def ended(state: State, since: float, until: float) -> Iterator[EndedJob]:
 def snoozes(state: State, since: float) -> list[Selector]:
     """The admins' that can have covered a job which ended after that time."""
     return [each.selector() for each in state.snoozes(since - state.note(notes.LONGEST_RUN))]
+
+
+def for_digests(state: State) -> History:
+    """The history in the form that digests read."""
+    return History(partial(ended, state), partial(snoozes, state))
 
 
 def copy(source: State, target: State, since: float, until: float) -> None:

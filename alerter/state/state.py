@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from msgspec import json
+from msgspec import convert, json
 from msgspec.structs import astuple, replace
 
 from alerter.core.job import Job
-from alerter.core.memory.tables import TABLES, Changes, Event, Memory
+from alerter.core.memory.events import Event, EventKind
+from alerter.core.memory.tables import Changes, Memory
 from alerter.core.selector import Selector
-from alerter.state.database import connect, explained
+from alerter.state.database import connect, explained, verify
+from alerter.state.memory import from_rows, to_rows, upgraded
 from alerter.state.notes import Note, T
 from alerter.state.schema import migrate
 
@@ -97,32 +99,49 @@ class State:
         self._queue.clear()
 
     def memory(self) -> Memory:
-        changes, memory = Changes(), Memory()
+        """Reads all that is remembered."""
         with explained(self.path):
-            for kind, record in TABLES.items():
-                rows = self.select("SELECT key, value FROM memory WHERE cluster=? AND kind=?", kind)
-                decode = json.Decoder(record).decode
-                getattr(changes, kind).update((key, decode(value)) for key, value in rows)
-        memory.apply(changes)
-        return memory
+            return from_rows(self.select("SELECT kind, key, value FROM memory WHERE cluster=?"))
+
+    def replace_memory(self, memory: Memory) -> None:
+        """Queues this memory in place of the stored one."""
+        self.queue("DELETE FROM memory WHERE cluster=?", [()])
+        self.remember(memory.as_changes())
 
     def remember(self, changes: Changes) -> None:
-        for kind in TABLES:
-            entries = getattr(changes, kind).items()
-            self.queue(
-                "REPLACE INTO memory VALUES (?, ?, ?, ?)",
-                ((kind, key, _text(value)) for key, value in entries if value is not None),
-            )
-            self.queue(
-                "DELETE FROM memory WHERE cluster=? AND kind=? AND key=?",
-                ((kind, key) for key, value in entries if value is None),
-            )
+        """Queues changes to the memory, and their events."""
+        rows = list(to_rows(changes))
+        self.queue("REPLACE INTO memory VALUES (?, ?, ?, ?)", (it for it in rows if it[2]))
+        self.queue(
+            "DELETE FROM memory WHERE cluster=? AND kind=? AND key=?",
+            ((kind, key) for kind, key, value in rows if value is None),
+        )
         self.queue("INSERT INTO events VALUES (?,?,?,?,?,?,?,?)", map(astuple, changes.events))
 
     def events(self, job: str) -> list[Event]:
         columns = ", ".join(Event.__struct_fields__)
         sql = f"SELECT {columns} FROM events WHERE cluster=? AND job=? ORDER BY at, rowid"
-        return [Event(*row) for row in self.select(sql, job)]
+        rows = self.select(sql, job)
+        return convert(
+            [dict(zip(Event.__struct_fields__, row, strict=True)) for row in rows], list[Event]
+        )
+
+    def first_notices(self, since: float, until: float) -> list[tuple[str, str, EventKind]]:
+        """The job, rule and kind of each first mail, or first shadow notice, in that period."""
+        rows = self.select(
+            "SELECT job, rule, what FROM events WHERE cluster=? AND what IN (?, ?) "
+            "GROUP BY job, rule, what HAVING min(at) >= ? AND min(at) < ?",
+            EventKind.MAILED,
+            EventKind.SHADOW,
+            since,
+            until,
+        )
+        return [(job, rule, EventKind(what)) for job, rule, what in rows]
+
+    def verify(self) -> None:
+        """Checks the whole file, and raises Damaged if it is."""
+        with self.transaction() as database:
+            verify(database)
 
     def add_runs(self, versions: Versions, ends: Iterable[Job]) -> None:
         self.queue(
@@ -160,7 +179,7 @@ class State:
         sql = f"SELECT job, seen, end, record FROM runs WHERE {where}"
         with explained(self.path):
             for key, seen, end, record in sorted(self.select(sql, *values), key=lambda r: r[1]):
-                found[key].append((seen, replace(decode(record), end=end)))
+                found[key].append((seen, replace(decode(upgraded(record)), end=end)))
         return dict(found)
 
     def snoozes(self, now: float) -> list[Snooze]:

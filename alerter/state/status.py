@@ -4,6 +4,7 @@ from typing import Any
 
 from alerter.config.site import Config
 from alerter.core.json_fields import iso
+from alerter.core.memory.tracks import HOLDING
 from alerter.core.units import MINUTE
 from alerter.state import notes
 from alerter.state.state import State
@@ -39,6 +40,6 @@ def status(state: State, config: Config, now: float) -> dict[str, Any]:
             "mails": len(waiting),
             "oldest": iso(min(waiting), config.timezone) if waiting else None,
         },
-        "breaker": "breaker" in memory.trips,
+        "breaker": HOLDING in memory.trips,
         "failures": failures,
     }

@@ -8,7 +8,7 @@ from werkzeug.exceptions import BadRequest
 
 from alerter.core.roster import Floats, Ints, Mask
 from alerter.core.rules.counts import count
-from alerter.core.verdict import EXEMPT, LOW, NAMES
+from alerter.core.verdict import EXEMPT, LOW, Verdict
 from alerter.web.access import NAMING, Viewer
 from alerter.web.published import PublishedCycle
 from alerter.web.table import chosen, order_of, page_of
@@ -29,10 +29,13 @@ def job_list(visit: Visit) -> dict[str, Any]:
         if value := query.get(field, "").strip().casefold():
             names, codes = _coded(cycle, field)
             wanted &= np.array([name.casefold() == value for name in names], bool)[codes]
-    counts, verdict = count(cycle.verdicts[wanted]), chosen(query, "verdict", NAMES[1:])
+    counts, verdict = (
+        count(cycle.verdicts[wanted]),
+        chosen(query, "verdict", [it for it in Verdict if it]),
+    )
     running = int(wanted.sum())
     if verdict:
-        wanted &= cycle.verdicts == NAMES.index(verdict)
+        wanted &= cycle.verdicts == Verdict(verdict).code
     order = _order(cycle, key, falling)
     page = page_of(order[wanted[order]].tolist(), query)
     return {
@@ -72,7 +75,7 @@ def _ranks(cycle: PublishedCycle) -> Ints:
 def _order(cycle: PublishedCycle, key: str, falling: bool) -> Ints:
     keys: list[Floats]
     if key == "waste":
-        standing = (cycle.verdicts == LOW) * 1.0 - (cycle.verdicts == EXEMPT)
+        standing = (cycle.verdicts == LOW.code) * 1.0 - (cycle.verdicts == EXEMPT.code)
         keys = [_idle(cycle), standing]
     elif key in FILTERS:
         keys = [_coded(cycle, key)[1]]
@@ -94,8 +97,8 @@ def _row(cycle: PublishedCycle, viewer: Viewer, position: int) -> dict[str, Any]
     live = (it for it in cycle.plan.judgements.values() if not it.rule.shadow)
     return {
         "job": viewer.shown(cycle.jobs[position]),
-        "verdict": NAMES[cycle.verdicts[position]],
-        "rules": [it.rule.name for it in live if it.verdicts[slot] == LOW],
+        "verdict": Verdict.of(cycle.verdicts[position]),
+        "rules": [it.rule.name for it in live if it.verdicts[slot] == LOW.code],
         "elapsed": float(cycle.facts["elapsed"][position]),
         "use": {name: float(figures[position]) for name, figures in cycle.use.items()},
     }

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from flask import Response
 
-from alerter.core.memory.tables import Event
+from alerter.core.memory.events import Event, EventKind
 from alerter.state import history
 from alerter.web import plot
 from alerter.web.page_job import find
@@ -62,10 +62,12 @@ def job_page(visit: Visit, name: str) -> dict[str, Any]:
 def _in_shadow(event: Event, visit: Visit) -> bool:
     """A shadow rule is the control group, which its jobs' owners must not hear of."""
     rule = visit.cycle.config.policy.rules.get(event.rule)
-    return event.what == "shadow" or bool(rule and rule.shadow)
+    return event.what is EventKind.SHADOW or bool(rule and rule.shadow)
 
 
 def _notice_lines(events: list[Event], use: UseOverTime) -> list[tuple[float, str, float]]:
     """A mail of the last minutes is newer than the data, and is marked at the edge."""
-    found = {(it.at, it.what) for it in events if it.what in ("mailed", "cancelled")}
+    found = {
+        (it.at, it.what) for it in events if it.what in (EventKind.MAILED, EventKind.CANCELLED)
+    }
     return [(plot.across(at, use), what, at) for at, what in sorted(found) if at >= use.start]

@@ -9,8 +9,8 @@ from werkzeug.exceptions import NotFound
 from alerter.config.site import Config
 from alerter.core.ended_job import EndedJob
 from alerter.core.job import Gpu, Job, Node
-from alerter.metrics.stores.polled import PolledStore
 from alerter.observation.observer import Observer
+from alerter.preview.one_job import observe_job
 from alerter.state import history
 from alerter.state.state import State
 from alerter.web.access import Viewer
@@ -67,13 +67,8 @@ class PageJob:
         return [job for job in self._found if (job.end or math.inf) > since]
 
     def observe(self, config: Config, others: list[Job], at: float, shown: float = 0) -> Observer:
-        observer = Observer(config, only=self.job, shown=shown)
-        for cache in observer.caches:
-            if isinstance(cache.store, PolledStore):
-                cache.store.asks = False  # its only answer is that of the whole cluster
-        observer.add([*others, self.job])
-        observer.measure(at)
-        return observer
+        """Fetches this job's data. A poll would ask about the whole cluster, so none is made."""
+        return observe_job(config, self.job, others, at, shown, poll=False)
 
 
 def find(cycle: PublishedCycle, state: State, viewer: Viewer, name: str) -> PageJob:

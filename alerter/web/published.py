@@ -10,14 +10,14 @@ from alerter.config.site import Config
 from alerter.core.job import Job
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.metric import METRICS, Per
-from alerter.core.notices.decide import Plan
+from alerter.core.notices.plan import Plan
 from alerter.core.review.evidence import run_peak
 from alerter.core.review.use import GAUGES, by_job, latest
 from alerter.core.roster import Floats, Ints
 from alerter.core.rules.compare import fact_values
 from alerter.core.rules.counts import overall
 from alerter.core.verdict import LOW
-from alerter.service.cycle import Cycle
+from alerter.observation.cycle_result import CycleResult
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +54,9 @@ def _cores(job: Job) -> float:
     return job.cores
 
 
-def take(cycle: Cycle) -> PublishedCycle:
-    assert cycle.latest
-    (view, plan, now), memory, caches = cycle.latest, cycle.memory, cycle.observer.caches
+def publish(cycle: CycleResult) -> PublishedCycle:
+    """Copies all that the pages read."""
+    view, plan, now = cycle.view, cycle.plan, cycle.at
     roster = view.roster
     # As `alerter jobs` has it: also those from a scheduler whose clock is ahead of ours.
     slots = (np.isfinite(roster.start) & (now < roster.end)).nonzero()[0]
@@ -69,13 +69,9 @@ def take(cycle: Cycle) -> PublishedCycle:
         config=cycle.config,
         at=now,
         plan=replace(plan, changes=Changes(), send=[], cancel=[]),  # all that has been carried out
-        memory=Memory(dict(memory.tracks), dict(memory.outbox), snoozed=dict(memory.snoozed)),
+        memory=cycle.memory.copy(),
         failures=view.failures,
-        node_wide=any(
-            series_query.layout.per == "node" and series_query.layout.job is None
-            for c in caches
-            for series_query in c.series_queries
-        ),
+        node_wide=any(usage.node_wide for usage in view.usage),
         ended=cycle.ended,
         jobs=[roster[slot] for slot in listed],
         slots=slots,
@@ -86,6 +82,6 @@ def take(cycle: Cycle) -> PublishedCycle:
         use_by_row=by_row,
         run_peaks={
             roster[slot].key: tuple(run_peak(view, it, slot) for it in ("mem.used", "cpu.cores"))
-            for slot in (verdicts == LOW).nonzero()[0].tolist()
+            for slot in (verdicts == LOW.code).nonzero()[0].tolist()
         },
     )

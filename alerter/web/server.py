@@ -13,8 +13,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from alerter.config.site import Config
 from alerter.core.errors import Failure
-from alerter.service.cycle import Cycle
-from alerter.web.published import PublishedCycle, take
+from alerter.observation.cycle_result import CycleResult
+from alerter.web.published import PublishedCycle, publish
 
 log = logging.getLogger(__name__)
 NO_EXTRA = 'the pages need the "web" extra, which is missing: pip install ".[web]" in the source'
@@ -41,10 +41,10 @@ class Server:
             log.warning("serving only /metrics and /healthz, as %s", NO_EXTRA)
             self.close = _with_wsgiref(self._answer, listener)
 
-    def publish(self, cycle: Cycle) -> None:
+    def publish(self, cycle: CycleResult) -> None:
         """Called after each cycle, on its thread, which is the only one that may read the cache."""
         if self._pages is not _no_pages:
-            self._latest = take(cycle)
+            self._latest = publish(cycle)
 
     def _answer(self, environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         for_machines = environ["PATH_INFO"] in ("/metrics", "/healthz")

@@ -9,25 +9,27 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from alerter.core.condition import WHOLE_JOB, Fact, Measure
-from alerter.core.memory.tables import Notice
-from alerter.core.notices.next_step import outlook
+from alerter.core.memory.mail import Notice
+from alerter.core.memory.tracks import track_key
+from alerter.core.notices import snoozes
+from alerter.core.notices.next_step import next_step
 from alerter.core.policy import Rule
 from alerter.core.review import evidence
-from alerter.core.rules.judge import Judge, Judgement
+from alerter.core.rules.counts import BY_URGENCY
+from alerter.core.rules.judge import Judgement
 from alerter.core.rules.reasons import Detail, Reasons
 from alerter.core.units import HOUR
-from alerter.core.verdict import EXEMPT, LOW, NAMES, NONE
+from alerter.core.verdict import EXEMPT, LOW, NONE, Verdict
 from alerter.mail.entry import Entry, entry, full_time
+from alerter.preview.one_job import judge_job
 from alerter.web.access import Viewer
 from alerter.web.page_job import PageJob
-
-_PRESSING = ("low", "unknown", "ok", "young", "exempt")
 
 
 @dataclass
 class Ruling:
     rule: Rule
-    verdict: str
+    verdict: Verdict
     note: str = ""
     details: dict[Fact | Measure, Detail] = field(default_factory=dict)
     next: str = ""
@@ -58,27 +60,27 @@ def verdicts_of(page_job: PageJob, viewer: Viewer) -> Verdicts:
 
     others = page_job.neighbours(max(at - reach - HOUR, job.start))
     error = cycle.failures.get("jobs", "") if page_job.position is not None else ""
-    view = page_job.observe(config, others, at).view(page_job.state, at, error)
-    slot, reasons, notices = view.roster.slots[job.key], Reasons(view, at), []
-    for name, judgement in Judge(view, cycle.memory.snoozed, at).judge(config.policy).items():
-        rule, again = judgement.rule, judgement.verdicts[slot]
-        if page_job.position is None and again != NONE:
-            rulings[name] = Ruling(rule, NAMES[again])
+    observer = page_job.observe(config, others, at)
+    judged = judge_job(observer, job, page_job.state, cycle.memory, at, error)
+    view, slot, reasons, notices = judged.view, judged.slot, judged.reasons, []
+    for name, judgement in judged.judgements.items():
+        rule, again = judgement.rule, judgement.verdict(slot)
+        if page_job.position is None and again is not NONE:
+            rulings[name] = Ruling(rule, again)
         if name in rulings:
             _put_in_words(rulings[name], judgement, reasons, slot, viewer)
-            if again == LOW and rulings[name].verdict == "low" and not rule.shadow:
-                claimed = at - cycle.memory.snoozed.get(job.key, at)
+            if again is LOW and rulings[name].verdict is LOW and not rule.shadow:
                 found = evidence.gather(judgement.when, slot, view, reasons)
                 if peaks := cycle.run_peaks.get(job.key):  # only the daemon saw the whole run
                     found = replace(found, run_mem_peak=peaks[0], run_cores_peak=peaks[1])
-                snooze = rule.snooze if claimed < rule.snooze else 0
+                snooze = snoozes.on_offer(rule, job.key, cycle.memory, at)
                 notices.append(Notice(viewer.shown(job), name, 0, found, rule.advice, snooze))
     advice = entry(notices, at, config.timezone, "") if notices else None
     return Verdicts(_ordered(rulings), advice, "; ".join(it.error for it in view.usage if it.error))
 
 
 def _ordered(rulings: dict[str, Ruling]) -> list[Ruling]:
-    return sorted(rulings.values(), key=lambda it: (it.rule.shadow, _PRESSING.index(it.verdict)))
+    return sorted(rulings.values(), key=lambda it: (it.rule.shadow, -BY_URGENCY.index(it.verdict)))
 
 
 def _of_the_cycle(page_job: PageJob, viewer: Viewer) -> dict[str, Ruling]:
@@ -86,21 +88,21 @@ def _of_the_cycle(page_job: PageJob, viewer: Viewer) -> dict[str, Ruling]:
         return {}
     cycle, slot = page_job.cycle, int(page_job.cycle.slots[page_job.position])
     return {
-        name: _with_outlook(Ruling(it.rule, NAMES[it.verdicts[slot]]), page_job, slot, viewer)
+        name: _with_next_step(Ruling(it.rule, it.verdict(slot)), page_job, slot, viewer)
         for name, it in cycle.plan.judgements.items()
-        if it.verdicts[slot] != NONE
+        if it.verdict(slot) is not NONE
     }
 
 
-def _with_outlook(ruling: Ruling, page_job: PageJob, slot: int, viewer: Viewer) -> Ruling:
+def _with_next_step(ruling: Ruling, page_job: PageJob, slot: int, viewer: Viewer) -> Ruling:
     cycle, config, job = page_job.cycle, page_job.cycle.config, page_job.job
-    if track := cycle.memory.tracks.get(f"{job.key} {ruling.rule.name}"):
-        ahead = outlook(
+    if track := cycle.memory.tracks.get(track_key(job.key, ruling.rule.name)):
+        ahead = next_step(
             job, slot, ruling.rule, config.policy, cycle.memory, cycle.plan,
             lambda time: full_time(time, config.timezone),
         )  # fmt: skip
         ruling.next = viewer.told(ahead)
-        if ruling.verdict == "low" and config.policy.arms(ruling.rule, job.leader):
+        if ruling.verdict is LOW and config.policy.arms(ruling.rule, job.leader):
             ruling.threat = track.deadline
     return ruling
 
@@ -108,13 +110,11 @@ def _with_outlook(ruling: Ruling, page_job: PageJob, slot: int, viewer: Viewer) 
 def _put_in_words(
     ruling: Ruling, judgement: Judgement, reasons: Reasons, slot: int, viewer: Viewer
 ) -> None:
-    again = judgement.verdicts[slot]
+    again = judgement.verdict(slot)
     result = judgement.when
     ruling.details = dict(zip(result.parts, reasons.details(result, slot), strict=True))
-    if NAMES[again] != ruling.verdict:
-        ruling.note = (
-            f"That is the last cycle's verdict. A fresh look gives {NAMES[again] or 'none'}."
-        )
+    if again != ruling.verdict:
+        ruling.note = f"That is the last cycle's verdict. A fresh look gives {again or 'none'}."
     elif again == EXEMPT or reasons.view.listing_error or reasons.roster[slot].suspended:
         words = reasons.reason(judgement, slot)
         # What follows the colon names users, and holds what an admin wrote of them.

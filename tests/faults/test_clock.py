@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from alerter.core.memory.tables import Memory, Trip
+from alerter.core.memory.tables import Memory
+from alerter.core.memory.tracks import Trip
 from alerter.core.notices import clockstep
 
 HOUR = 3600

@@ -2,7 +2,6 @@
 
 import argparse
 import time
-from dataclasses import asdict
 from typing import Any
 
 from alerter.cli import digests, mails, options, replay
@@ -10,10 +9,12 @@ from alerter.cli.output import print_json, say, table
 from alerter.config.site import Config
 from alerter.core.errors import Refusal
 from alerter.core.json_fields import iso
-from alerter.core.rules.counts import count_jobs, tally
+from alerter.core.memory.tracks import track_key
+from alerter.core.policy import titled
+from alerter.core.rules.counts import count, count_causes, count_jobs
 from alerter.core.rules.reasons import Reasons
 from alerter.core.text import counted
-from alerter.core.verdict import NAMES
+from alerter.core.verdict import EXEMPT, UNKNOWN, YOUNG
 from alerter.preview.dry_run import Preview, preview
 
 
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         print_json(result)
     else:
         _show(result)
-        digests.show_outlook(result["digests"])
+        digests.show_if_due(result["digests"])
         mails.show_in_full(result["mails"] if args.mail else [])
         for name, digest in result["digests"].items():
             if args.mail and digest["mails"]:
@@ -58,25 +59,31 @@ def _result(found: Preview, config: Config) -> dict[str, Any]:
             "label": roster[slot].label,
             "user": roster[slot].user,
             "rule": name,
-            "verdict": NAMES[judgement.verdicts[slot]],
+            "verdict": judgement.verdict(slot),
             "reason": reasons.reason(judgement, slot),
-            "held": plan.held.get(f"{roster[slot].key} {name}"),
+            "held": plan.held.get(track_key(roster[slot].key, name)),
         }
         for slot in slots
         for name, judgement in plan.judgements.items()
-        if judgement.verdicts[slot]
+        if judgement.verdict(slot)
     ]
     return {
         "at": iso(found.at, config.timezone),
         "jobs": count_jobs(plan.judgements, roster, found.at),
         "rules": {
-            name: asdict(tally(judgement, reasons)) | {"shadow": judgement.rule.shadow}
+            name: {
+                "counts": count(judgement.verdicts),
+                "causes": {
+                    it: count_causes(judgement, it, reasons) for it in (UNKNOWN, YOUNG, EXEMPT)
+                },
+                "shadow": judgement.rule.shadow,
+            }
             for name, judgement in plan.judgements.items()
         },
         "verdicts": verdicts,
-        "mails": mails.mails_json(((found.at, mail) for mail in plan.send), config),
+        "mails": mails.mails_json(((found.at, mail) for mail in found.mails), config),
         "cancels": [{"job": it.notice.job.id, "rule": it.notice.rule} for it in plan.cancel],
-        "digests": digests.outlook(found.outlook, config),
+        "digests": digests.if_due_json(found.digests_if_due, config),
         "breaker": plan.tripped,
         "failures": list(found.view.failures.values()),
     }
@@ -91,12 +98,12 @@ def _show(result: dict[str, Any]) -> None:
         f"{jobs['unmatched']} under no rule."
     )
     for name, rule in result["rules"].items():
-        counts = ", ".join(f"{count} {verdict}" for verdict, count in rule["counts"].items())
-        summary = counts if any(rule["counts"].values()) else "matches no job"
-        say("", f"{name}{' (shadow)' * rule['shadow']}: {summary}")
+        counts = ", ".join(f"{many} {verdict}" for verdict, many in rule["counts"].items())
+        found = counts if any(rule["counts"].values()) else "matches no job"
+        say("", f"{titled(name, rule['shadow'])}: {found}")
         for verdict, causes in rule["causes"].items():
-            for cause, count in causes.items():
-                say(f"  {count} {verdict}: {cause}")
+            for cause, many in causes.items():
+                say(f"  {many} {verdict}: {cause}")
     if low := [each for each in result["verdicts"] if each["verdict"] == "low"]:
         say()
         table(["JOB", "USER", "RULE", "FOUND"], map(_row, low))
@@ -108,7 +115,7 @@ def _show(result: dict[str, Any]) -> None:
     for mail in result["mails"]:
         say(f"Would mail {mails.recipients(mail)}: {mail['subject']}")
     if not result["mails"]:
-        say("No mail is due." + ' "alerter explain JOB" says why not.' * bool(low))
+        say('No mail is due. "alerter explain JOB" says why not.' if low else "No mail is due.")
 
 
 def _row(verdict: dict[str, Any]) -> list[str]:

@@ -4,19 +4,20 @@ import argparse
 import time
 from dataclasses import asdict
 from datetime import tzinfo
+from functools import partial
 from typing import Any
 
 from alerter.cli import ended, options
 from alerter.cli.output import print_json, say, table
 from alerter.config.site import Config
 from alerter.core.json_fields import iso, job_json, known
-from alerter.core.memory.tables import Event
-from alerter.core.notices.next_step import outlook
+from alerter.core.memory.events import Event, EventKind
+from alerter.core.notices.next_step import next_step
+from alerter.core.policy import Rule
 from alerter.core.review.evidence import figure, levels
 from alerter.core.review.use import Use, use_of
-from alerter.core.rules.reasons import Detail, Reasons
+from alerter.core.rules.reasons import Detail
 from alerter.core.units import show, span
-from alerter.core.verdict import NAMES, NONE
 from alerter.mail.entry import full_time, holds, sparkline
 from alerter.preview.explain import SHOWN, Explanation, Remembered, explain
 
@@ -35,13 +36,13 @@ def run(args: argparse.Namespace) -> int:
     found = explain(config, args.job.strip(), at, now)
     if isinstance(found, Remembered):
         return _remember(found, args.json, config.timezone)
-    uses = use_of(found.preview.view, found.slot, SHOWN)
+    uses = use_of(found.judged.view, found.judged.slot, SHOWN)
     result = _result(found, uses, config)
     if args.json:
         print_json(result)
     else:
         _show(found, uses, result, config)
-    return options.report(found.preview.view.failures)
+    return options.report(found.judged.view.failures)
 
 
 def _remember(found: Remembered, as_json: bool, zone: tzinfo) -> int:
@@ -56,27 +57,28 @@ def _remember(found: Remembered, as_json: bool, zone: tzinfo) -> int:
 
 
 def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, Any]:
-    job, slot, preview, zone = found.job, found.slot, found.preview, config.timezone
-    reasons, plan = Reasons(preview.view, preview.at), preview.plan
+    judged, zone = found.judged, config.timezone
+    job, slot, reasons = judged.job, judged.slot, judged.reasons
+
+    def ahead(rule: Rule) -> str:
+        if found.ended:
+            return "nothing: the job has ended"
+        when = partial(full_time, zone=zone)
+        return next_step(job, slot, rule, config.policy, found.memory, found.plan, when)
+
     verdicts = [
         {
             "job": job.id,
             "rule": name,
-            "verdict": NAMES[judgement.verdicts[slot]],
+            "verdict": judgement.verdict(slot),
             "reason": reasons.reason(judgement, slot),
             "comparisons": list(map(asdict, reasons.details(judgement.when, slot))),
-            "next": "nothing: the job has ended"
-            if found.ended
-            else outlook(
-                job, slot, judgement.rule, config.policy, preview.memory, plan,
-                lambda time: full_time(time, zone),
-            ),
+            "next": ahead(judgement.rule),
         }
-        for name, judgement in plan.judgements.items()
-        if judgement.verdicts[slot] != NONE
-    ]  # fmt: skip
+        for name, judgement in judged.applying.items()
+    ]
     return {
-        "at": iso(preview.at, zone),
+        "at": iso(judged.at, zone),
         "job": job_json(job, zone),
         "use": [
             {
@@ -95,7 +97,7 @@ def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, An
 
 
 def _events(events: list[Event], zone: tzinfo) -> dict[str, Any]:
-    records = [
+    every = [
         {
             "at": iso(event.at, zone),
             "rule": event.rule,
@@ -106,12 +108,14 @@ def _events(events: list[Event], zone: tzinfo) -> dict[str, Any]:
         }
         for event in events
     ]
-    notices = [record for record in records if record["what"] not in ("recovered", "snoozed")]
-    return {"notices": notices, "events": records}
+    notices = [
+        each for each in every if each["what"] not in (EventKind.RECOVERED, EventKind.SNOOZED)
+    ]
+    return {"notices": notices, "events": every}
 
 
 def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: Config) -> None:
-    job, zone, at = found.job, config.timezone, found.preview.at
+    job, zone, at = found.judged.job, config.timezone, found.judged.at
     state = "It ended, and is shown as at its end." if found.ended else ""
     say(
         f"Job {job.label} ({job.name}) of {job.user}: {holds(job)}.",

@@ -43,9 +43,9 @@ def _row(job: dict[str, Any]) -> list[str]:
         job["label"],
         job["user"],
         plain(job["name"], 24),
-        nodes[0]["name"] + f" +{len(nodes) - 1}" * (len(nodes) > 1),
+        nodes[0]["name"] + (f" +{len(nodes) - 1}" if len(nodes) > 1 else ""),
         f"{'?' if cores is None else number(cores)} of {sum(node['cores'] for node in nodes):g}",
-        ("?" if mem is None else size(mem)) + f" of {size(held)}" * bool(held),
+        ("?" if mem is None else size(mem)) + (f" of {size(held)}" if held else ""),
         str(job["gpus"] or ""),
         "" if not job["gpus"] else "?" if gpu is None else show(gpu, Kind.PERCENT),
     ]

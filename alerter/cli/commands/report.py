@@ -13,6 +13,7 @@ from alerter.cli.output import print_json, say, table
 from alerter.config.site import Config
 from alerter.core.errors import Refusal
 from alerter.core.json_fields import iso
+from alerter.core.policy import titled
 from alerter.core.text import counted, plain
 from alerter.core.totals import ResourceHours, Totals
 from alerter.core.units import number, span
@@ -151,7 +152,7 @@ def _show_effects(effects: list[Effect], insist: bool) -> None:
         [*header, ">FREED GPU-H", ">FREED CPU-H"],
         (
             [
-                it.rule + " (shadow)" * it.shadow,
+                titled(it.rule, it.shadow),
                 *(getattr(it, name) for name in outcomes),
                 f"≤ {number(it.freed_gpu_hours_at_most)}",
                 f"≤ {number(it.freed_cpu_hours_at_most)}",

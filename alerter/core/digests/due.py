@@ -1,34 +1,19 @@
-"""Digests: at set times, each user's ended jobs are added up and judged."""
+"""When a digest is due, which users it tells, and what is remembered of that."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from msgspec import to_builtins
-
-from alerter.core.digests import facts as digestfacts
-from alerter.core.digests.facts import LOW, OK, Sums
-from alerter.core.digests.letter import Letter, Worst
-from alerter.core.digests.scope import ExcusedTime, selected
-from alerter.core.ended_job import EndedJob
-from alerter.core.memory.tables import Changes, Mail, Memory
-from alerter.core.notices.outbox import new_mail
+from alerter.core.digests.history import History
+from alerter.core.digests.sums import ExcusedTime, Sums, about_of, judge, selected
+from alerter.core.digests.worst import WorstJobs
+from alerter.core.memory.letters import Letter
+from alerter.core.memory.mail import DigestMail, Letters
+from alerter.core.memory.tables import Addressee, Changes, Memory
+from alerter.core.notices.outbox import identified
+from alerter.core.notices.plan import Situation
 from alerter.core.policy import SPONSOR, Digest, Policy
-from alerter.core.selector import Selector
-from alerter.core.view import View
-
-Ended = Callable[[float, float], Iterable[EndedJob]]  # the jobs that ended in a period
-
-
-@dataclass(frozen=True)
-class Ledger:
-    """The history, as `decide` reads it."""
-
-    ended: Ended
-    asked: float = math.inf  # when accounting was last asked
-    # The admins' snoozes that can cover a job which ended after some time, lapsed ones too.
-    snoozes: Callable[[float], Sequence[Selector]] = lambda since: ()
+from alerter.core.verdict import LOW, OK, Verdict
 
 
 @dataclass(frozen=True)
@@ -38,104 +23,125 @@ class DigestResult:
     digest: Digest
     since: float
     until: float
-    verdicts: dict[str, tuple[str, str]]  # by user, with the reason; the most waste first
+    verdicts: dict[str, tuple[Verdict, str]]  # by user, with the reason; the most waste first
     letters: list[Letter]
 
 
-def _mark(digest: Digest, *more: str) -> str:
-    """What a shadow digest would have told counts for nothing once it is live."""
-    return "\t".join(("digest", digest.name, "shadow" * bool(more and digest.shadow), *more))
+@dataclass
+class DigestPlan:
+    """The digests that go now. Their mails are among the changes."""
+
+    results: list[DigestResult] = field(default_factory=list)
+    changes: Changes = field(default_factory=Changes)
 
 
 def due_since(policy: Policy, memory: Memory, now: float) -> float:
     """The latest time at which a digest fell due that has not gone yet, or 0."""
-    times = ((it.latest(now, policy.calendar.zone), _mark(it)) for it in policy.digests.values())
-    return max((time for time, mark in times if time > memory.marks.get(mark, now)), default=0)
+    times = {name: it.latest(now, policy.calendar.zone) for name, it in policy.digests.items()}
+    return max(
+        (at for name, at in times.items() if at > memory.digest_done.get(name, now)), default=0
+    )
 
 
-def enrol(policy: Policy, memory: Memory, changes: Changes, now: float) -> None:
-    """A new digest first goes at its next time."""
-    marks = [_mark(digest) for digest in policy.digests.values()]
-    changes.marks.update((mark, now) for mark in marks if mark not in memory.marks)
+def plan_digests(
+    situation: Situation, history: History, complete_until: float, tripped: bool
+) -> DigestPlan:
+    """Plans each digest whose latest period is over and complete. Earlier missed periods lapse.
+
+    Accounting has given the jobs that ended up to `complete_until`. While the breaker is
+    `tripped`, digests wait.
+    """
+    policy, memory, now, plan = situation.policy, situation.memory, situation.now, DigestPlan()
+    working = (usage.until for usage in situation.view.usage if not usage.error)
+    final = min((now, complete_until, *working))
+    for name, digest in policy.digests.items():
+        if name not in memory.digest_done:
+            plan.changes.digest_done[name] = now  # a new digest first goes at its next time
+        elif not tripped and situation.in_sending_hours:
+            until = digest.latest(now, policy.calendar.zone)
+            if memory.digest_done[name] < until <= final:
+                plan.results.append(work_out(digest, policy, memory, history, until))
+                _remember(plan.results[-1], memory, plan.changes)
+    for mail in mails_of((it for it in plan.results if not it.digest.shadow), policy, now):
+        plan.changes.post(mail)
+    return plan
 
 
-def issue(
-    policy: Policy, view: View, memory: Memory, ledger: Ledger, changes: Changes, now: float
-) -> list[DigestResult]:
-    """Each digest's latest, once the history has all its jobs. Earlier missed ones lapse."""
-    final = min((now, ledger.asked, *(usage.until for usage in view.usage if not usage.error)))
-    editions = []
-    for digest in policy.digests.values():
-        until = digest.latest(now, policy.calendar.zone)
-        if memory.marks.get(_mark(digest), now) < until <= final:
-            changes.marks[_mark(digest)] = until
-            editions.append(edition(digest, policy, memory, ledger, until))
-            _remember(editions[-1], memory, changes)
-    live = (each for each in editions if not each.digest.shadow)
-    changes.outbox.update((mail.id, mail) for mail in mails(live, policy, now))
-    return editions
-
-
-def mails(editions: Iterable[DigestResult], policy: Policy, now: float) -> list[Mail]:
-    """Letters that reach the same people share a mail."""
+def mails_of(results: Iterable[DigestResult], policy: Policy, now: float) -> list[DigestMail]:
+    """The mails for these results. Letters that reach the same people share a mail."""
     shared: dict[tuple[str, frozenset[str], str], list[Letter]] = defaultdict(list)
-    for letter in (letter for each in editions for letter in each.letters):
+    for letter in (letter for each in results for letter in each.letters):
         account = letter.account if SPONSOR in letter.to else ""
         shared[letter.user, frozenset(letter.to), account].append(letter)
-    return [
-        new_mail(policy, "digest", it[0].to, now, (), {"letters": to_builtins(it)}, user, account)
-        for (user, _, account), it in shared.items()
-    ]
+    mails = (
+        DigestMail(Letters(letters), to=letters[0].to, created=now, user=user, account=account)
+        for (user, _, account), letters in shared.items()
+    )
+    return [identified(mail, policy) for mail in mails]
 
 
-def edition(
-    digest: Digest, policy: Policy, memory: Memory, ledger: Ledger, until: float
+def work_out(
+    digest: Digest, policy: Policy, memory: Memory, history: History, until: float
 ) -> DigestResult:
-    since, about = digest.since(until, policy.calendar.zone), digestfacts.about_of(digest.when)
-    ended, excused = ledger.ended, ExcusedTime(policy, memory, ledger.snoozes(since), until)
+    """Judges each user over the period that ends at `until`, and writes the letters."""
+    since, about = digest.since(until, policy.calendar.zone), about_of(digest.when)
+    excused = ExcusedTime(policy, memory, history.snoozes(since), until)
     everybody = Sums.shared_in(digest.when)
     sums: dict[str, Sums] = defaultdict(lambda: Sums.wanted_by(digest.when))
-    for job, counted in selected(digest, excused, ended(since, until)):
+    for job, counted in selected(digest, excused, history.ended(since, until)):
         everybody.add(job)
         if counted:
             sums[job.user].add(counted)
-    verdicts, low = {}, 0
+
+    verdicts, due, low = {}, {}, 0
     for user in sorted(sums, key=lambda user: (-sums[user].hours[about].idle, user)):
-        verdicts[user] = digestfacts.judge(digest.when, sums[user], everybody, digest.coverage)
-        if verdicts[user][0] == LOW and (low := low + 1) > digest.top:
-            verdicts[user] = OK, f"not among the top {digest.top:.0f}"
-    due = {}
-    for user, (verdict, reason) in verdicts.items():
+        verdict, reason = judge(digest.when, sums[user], everybody, digest.coverage)
+        if verdict is LOW and (low := low + 1) > digest.top:
+            verdict, reason = OK, f"not among the top {digest.top:.0f}"
         # No job is held against its owner twice.
-        if verdict == LOW and memory.marks.get(_mark(digest, "told", user), 0) > since:
-            verdicts[user] = LOW, f"{reason} (waits: already told within this period)"
-        elif verdict == LOW:
-            due[user] = Worst(about)
-    theirs = (job for job in (ended(since, until) if due else ()) if job.user in due)
+        elif verdict is LOW and memory.digest_told.get(_addressee(digest, user), 0) > since:
+            reason += " (waits: already told within this period)"
+        elif verdict is LOW:
+            due[user] = WorstJobs(about)
+        verdicts[user] = verdict, reason
+
+    theirs = (job for job in (history.ended(since, until) if due else ()) if job.user in due)
     for job, counted in selected(digest, excused, theirs):
         if counted:
             due[job.user].add(job, counted)
     letters = []
     for user, worst in due.items():
-        times = int(memory.marks.get(_mark(digest, "times", user), 0)) + 1
-        account = max(worst.by_account, key=worst.by_account.__getitem__, default="")
+        times = int(memory.digest_streak.get(_addressee(digest, user), 0)) + 1
         letters.append(
             Letter(
-                digest.name, user, digest.recipients(times), account, since, until, times, about,
-                sums[user].jobs, sums[user].hours[about], list(worst.entries()),
-                verdicts[user][1], digest.advice,
+                digest=digest.name,
+                user=user,
+                to=digest.recipients(times),
+                account=max(worst.by_account, key=worst.by_account.__getitem__, default=""),
+                since=since,
+                until=until,
+                times=times,
+                about=about,
+                jobs=sums[user].jobs,
+                hours=sums[user].hours[about],
+                worst=list(worst.entries()),
+                reason=verdicts[user][1],
+                advice=digest.advice,
             )
-        )  # fmt: skip
+        )
     return DigestResult(digest, since, until, verdicts, letters)
 
 
-def _remember(found: DigestResult, memory: Memory, changes: Changes) -> None:
-    digest = found.digest
-    prefix = _mark(digest, "told", "")
-    for key, told in memory.marks.items():
-        if key.startswith(prefix) and told <= found.since:
-            changes.marks[key] = None
-            changes.marks[_mark(digest, "times", key.removeprefix(prefix))] = None
-    for letter in found.letters:
-        changes.marks[_mark(digest, "told", letter.user)] = found.until
-        changes.marks[_mark(digest, "times", letter.user)] = letter.times
+def _addressee(digest: Digest, user: str) -> Addressee:
+    return Addressee(digest.name, digest.shadow, user)
+
+
+def _remember(result: DigestResult, memory: Memory, changes: Changes) -> None:
+    digest = result.digest
+    changes.digest_done[digest.name] = result.until
+    for addressee, told in memory.digest_told.items():
+        if addressee == _addressee(digest, addressee.user) and told <= result.since:
+            changes.digest_told[addressee] = changes.digest_streak[addressee] = None
+    for letter in result.letters:
+        changes.digest_told[_addressee(digest, letter.user)] = result.until
+        changes.digest_streak[_addressee(digest, letter.user)] = letter.times

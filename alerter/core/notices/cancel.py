@@ -1,12 +1,16 @@
-"""What a cancel leaves behind: its record, and word of it."""
+"""A cancel's safeguards, and what is recorded and told once its outcome is known."""
 
 from collections import defaultdict
 
 from msgspec.structs import replace
 
 from alerter.core.job import Job
-from alerter.core.memory.tables import Cancel, Changes, Memory
-from alerter.core.notices.outbox import envelope, new_mail, tell_admins
+from alerter.core.memory.alerts import CancelFailed
+from alerter.core.memory.events import EventKind
+from alerter.core.memory.mail import Cancel, CancelledMail, CancelOutcome
+from alerter.core.memory.tables import Changes, Memory
+from alerter.core.notices.outbox import Envelope, about_jobs, envelope, tell_admins
+from alerter.core.notices.plan import Situation
 from alerter.core.policy import Policy
 from alerter.core.rules.judge import snooze_claimed
 from alerter.core.units import HOUR, MINUTE
@@ -32,22 +36,40 @@ def objection(judged: Job, again: Job | None) -> str:
     return "" if again == judged else "its record has changed"
 
 
+def follow_up(situation: Situation, changes: Changes) -> None:
+    """Settles the cancels whose outcome was not seen at once, as after a crash of ours."""
+    policy, roster, now = situation.policy, situation.view.roster, situation.now
+    if situation.view.listing_error:
+        return
+    gone = []
+    for key, asked in situation.memory.cancels.items():
+        running = (job := roster.get(key)) is not None and job.runs_at(now)
+        if asked.outcome is CancelOutcome.PENDING:
+            if not running:
+                gone.append(asked)
+            elif now - asked.at > PATIENCE:
+                fail(asked, "it is still running", policy, changes, now)
+        elif now - asked.at >= HOUR and (asked.outcome is CancelOutcome.FAILED or not running):
+            changes.cancels[key] = None
+    confirm(gone, policy, changes, now)
+
+
 def confirm(cancels: list[Cancel], policy: Policy, changes: Changes, now: float) -> None:
-    """These jobs are gone: record it, and tell each owner in one mail."""
-    mails: dict[tuple[object, ...], list[Cancel]] = defaultdict(list)
+    """Records that these jobs are gone, and tells each owner in one mail."""
+    mails: dict[Envelope, list[Cancel]] = defaultdict(list)
     for cancel in cancels:
         job = cancel.notice.job
-        changes.cancels[job.key] = replace(cancel, outcome="cancelled")
-        changes.events.append(cancel.notice.event("cancelled", now))
+        changes.cancels[job.key] = replace(cancel, outcome=CancelOutcome.CANCELLED)
+        changes.events.append(cancel.notice.event(EventKind.CANCELLED, now))
         mails[envelope(job, cancel.to, policy)].append(cancel)
     for same in mails.values():
-        mail = new_mail(policy, "cancelled", same[0].to, now, [cancel.notice for cancel in same])
-        changes.outbox[mail.id] = mail
+        notices = [cancel.notice for cancel in same]
+        changes.post(about_jobs(CancelledMail, notices, same[0].to, policy, now))
 
 
 def fail(cancel: Cancel, why: str, policy: Policy, changes: Changes, now: float) -> None:
-    """The job lives on. It is tried again once this record has aged out of the hourly cap."""
+    """Records that the job still runs, and tells the admins. It is tried again after an hour."""
     job = cancel.notice.job
-    changes.cancels[job.key] = replace(cancel, outcome="failed")
-    changes.events.append(cancel.notice.event("cancel failed", now, why))
-    tell_admins(policy, changes, now, topic="cancel failed", job=job.label, owner=job.user, why=why)
+    changes.cancels[job.key] = replace(cancel, outcome=CancelOutcome.FAILED)
+    changes.events.append(cancel.notice.event(EventKind.CANCEL_FAILED, now, why))
+    tell_admins(CancelFailed(job.label, job.user, why), policy, changes, now)

@@ -2,19 +2,30 @@
 
 from msgspec.structs import replace
 
-from alerter.core.memory.tables import Changes, Memory
+from alerter.core.memory.tables import Changes, Memory, Moment
+
+_OTHER_TIMES = (
+    "owner_mailed",
+    "outages",
+    "trouble_began",
+    "trouble_told",
+    "digest_done",
+    "digest_told",
+)
 
 
 def absorb(memory: Memory, skipped: float, now: float) -> Changes:
-    """Time that the clock has `skipped` brings no cancel nearer, and makes nothing be forgotten.
-    It does count for `repeat`, since it has often really passed, with the host down.
+    """Moves the remembered times after the clock has `skipped` so many seconds, or gone back.
 
-    After a step back, nothing has happened later than now, or a clock that was a year ahead
-    would keep us silent for a year. A deadline only ever moves later.
+    Skipped time brings no cancel nearer, and nothing is forgotten because of it. It does count for
+    `repeat`, since it has often really passed while the host was down.
+
+    After a step back, no remembered time is later than now. Otherwise a clock that was a year
+    ahead would keep us silent for a year. A deadline only ever moves later.
     """
 
     def moved(time: float, held: bool = True) -> float:
-        return min(time + skipped * held, now)
+        return min(time + skipped if held else time, now)
 
     changes = Changes()
     for key, track in memory.tracks.items():
@@ -34,6 +45,8 @@ def absorb(memory: Memory, skipped: float, now: float) -> Changes:
         changes.trips[key] = replace(trip, at=min(trip.at, now), over=over)
     for key, seen in memory.snoozed.items():
         changes.snoozed[key] = moved(seen)
-    for key, at in memory.marks.items():
-        changes.marks[key] = moved(at, key == "swept")
+    for moment, at in memory.last.items():
+        changes.last[moment] = moved(at, moment is Moment.SWEPT)
+    for name in _OTHER_TIMES:
+        getattr(changes, name).update((k, min(at, now)) for k, at in getattr(memory, name).items())
     return changes

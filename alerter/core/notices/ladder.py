@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from alerter.core.job import Job
-from alerter.core.memory.tables import Track
+from alerter.core.memory.tracks import Track
 from alerter.core.policy import OWNER, Rule
 from alerter.core.rules.judge import Judgement
 from alerter.core.verdict import LOW
@@ -15,12 +15,15 @@ from alerter.core.verdict import LOW
 
 @dataclass(frozen=True)
 class Ladder:
+    """A rule's steps, as they apply to one job."""
+
     rule: Rule
     armed: bool  # it really ends in a cancel; otherwise that step is only recorded
 
     @cached_property
     def shape(self) -> str:
-        return self.rule.shape + "!" * self.armed
+        """The rule's shape, marked where its cancel is real."""
+        return f"{self.rule.shape}!" if self.armed else self.rule.shape
 
     @cached_property
     def audiences(self) -> str:
@@ -28,7 +31,7 @@ class Ladder:
         return "".join("o" if OWNER in step.to else "e" for step in self.rule.steps)
 
     def begin(self, job: Job, old: Track | None, now: float) -> Track:
-        """At the foot of the ladder. What was told still counts, unless a cancel lies ahead."""
+        """A track at the first step. Earlier mails still count, unless a cancel lies ahead."""
         fresh = Track(
             job.key, self.rule.name, self.shape, self.rule.shadow, self.audiences, clock=now
         )
@@ -41,6 +44,7 @@ class Ladder:
         return replace(fresh, thread=old.thread, told={} if self.armed else kept)
 
     def repeats_at(self, track: Track, step: int) -> float:
+        """When this step's mail may be sent again."""
         if step not in track.told:
             return -math.inf
         last, mails = track.told[step]
@@ -53,19 +57,20 @@ class Ladder:
         return track.clock + self.rule.steps[track.step].after
 
     def wakes_at(self, track: Track) -> float:
+        """When the next step or the next reminder is due."""
         reminders = (self.repeats_at(track, step) for step in track.told if step < track.step)
         return min((self.next_at(track), *reminders))
 
     def climb(
         self, track: Track, judgement: Judgement, slot: int, now: float
     ) -> tuple[Track, int | None]:
-        """The track of a job that is low, and the step that is due, if any."""
+        """Moves the track of a job that is low. Returns it, and the step that is due, if any."""
         while self.next_at(track) <= now and _holds(judgement, track.step, slot):
             if self.rule.steps[track.step].cancel:
                 if self._may_cancel(track, judgement, slot):
                     return track, track.step
                 if track.deadline is not None:
-                    return track, None  # only the data is awaited: a reminder would put it off
+                    return track, None  # a reminder would put off a cancel that only waits for data
                 break
             if self.repeats_at(track, track.step) <= now:
                 return track, track.step
@@ -108,7 +113,7 @@ def _ranks(audiences: str) -> list[tuple[str, int]]:
 
 
 def _holds(judgement: Judgement, step: int, slot: int) -> bool:
-    return step not in judgement.steps or judgement.steps[step].verdicts[slot] == LOW
+    return step not in judgement.steps or judgement.steps[step].verdict(slot) is LOW
 
 
 def told(track: Track, step: int, at: float, deadline: float | None, to_owner: bool) -> Track:

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 
 from alerter.core.job import Job
-from alerter.core.memory.tables import Memory, Track
-from alerter.core.notices.decide import Plan
+from alerter.core.memory.tables import Memory
+from alerter.core.memory.tracks import Track, track_key
 from alerter.core.notices.ladder import Ladder
+from alerter.core.notices.plan import Plan
 from alerter.core.policy import Policy, Rule
 from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG
 
@@ -19,7 +20,7 @@ _NOTHING = {
 }
 
 
-def outlook(
+def next_step(
     job: Job,
     slot: int,
     rule: Rule,
@@ -28,9 +29,10 @@ def outlook(
     plan: Plan,
     when: Callable[[float], str],
 ) -> str:
-    if (verdict := int(plan.judgements[rule.name].verdicts[slot])) != LOW:
+    """Says what this rule will do next about this job. `when` puts a time in words."""
+    if (verdict := plan.judgements[rule.name].verdict(slot)) is not LOW:
         return _NOTHING[verdict]
-    key = f"{job.key} {rule.name}"
+    key = track_key(job.key, rule.name)
     track = plan.changes.tracks.get(key) or memory.tracks[key]
     if any(order.notice.track == key for order in plan.cancel):
         return "it is cancelled in the next cycle"
@@ -40,7 +42,7 @@ def outlook(
         state = "goes out in the next cycle" if not mail.tries else "is waiting for the relay"
         return f"a mail to {', '.join(mail.to)} {state}"
     words = _ahead(track, Ladder(rule, policy.arms(rule, job.leader)), when)
-    return words + " (a shadow rule: only recorded)" * rule.shadow
+    return f"{words} (a shadow rule: only recorded)" if rule.shadow else words
 
 
 def _ahead(track: Track, ladder: Ladder, when: Callable[[float], str]) -> str:

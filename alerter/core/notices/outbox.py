@@ -1,62 +1,113 @@
 """The life of a mail: made, held back, sent, and what each answer of the relay means."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple, TypeVar
 
+from msgspec import json
 from msgspec.structs import replace
 
+from alerter.core import units
 from alerter.core.job import Job
-from alerter.core.memory.tables import Changes, Mail, Memory, Notice
+from alerter.core.memory.alerts import Alert, MailRefused
+from alerter.core.memory.events import EventKind
+from alerter.core.memory.mail import AdminMail, Mail, MailKind, Notice, NoticeMail
+from alerter.core.memory.tables import Changes, Memory
 from alerter.core.notices import ladder
+from alerter.core.notices.plan import HOLDS_ALL, Plan, Situation
 from alerter.core.policy import ADMINS, OWNER, SPONSOR, Policy
 
 _BACK_OFF = (0, 15, 30, 60, 120, 300, 600)
+M = TypeVar("M", bound=Mail)
 
 
-def envelope(job: Job, to: tuple[str, ...], policy: Policy) -> tuple[object, ...]:
+class Envelope(NamedTuple):
     """Notices with equal envelopes reach the same people, and share a mail."""
+
+    user: str
+    to: frozenset[str]
+    account: str
+    mail_user: str
+
+
+def envelope(job: Job, to: tuple[str, ...], policy: Policy) -> Envelope:
+    """All that decides who gets a mail about this job."""
     account = job.account if SPONSOR in to else ""
-    return job.user, frozenset(to), account, job.mail_user if policy.job_addresses else ""
+    return Envelope(job.user, frozenset(to), account, job.mail_user if policy.job_addresses else "")
 
 
-def new_mail(
-    policy: Policy,
-    kind: str,
-    to: tuple[str, ...],
-    now: float,
-    notices: Sequence[Notice] = (),
-    data: dict[str, Any] | None = None,
-    user: str = "",
-    account: str = "",
-) -> Mail:
-    job = notices[0].job if notices else None
-    about = (policy.cluster, kind, to, now, user, [notice.track for notice in notices], data)
-    return Mail(
-        id=hashlib.sha256(ascii(about).encode()).hexdigest()[:24],
-        kind=kind,
-        to=to,
-        created=now,
-        user=job.user if job else user,
-        account=job.account if job and SPONSOR in to else account,
-        mail_user=job.mail_user if job and policy.job_addresses else "",
-        notices=list(notices),
-        data=data or {},
+def identified(mail: M, policy: Policy) -> M:
+    """The new mail with its id. The same decision always gives the same id."""
+    content = policy.cluster.encode() + json.encode(replace(mail, notices=[]))
+    content += json.encode([notice.track for notice in mail.notices])
+    return replace(mail, id=hashlib.sha256(content).hexdigest()[:24])
+
+
+def about_jobs(
+    kind: type[M], notices: list[Notice], to: tuple[str, ...], policy: Policy, now: float
+) -> M:
+    """A new mail for notices that have the same envelope."""
+    user, _, account, mail_user = envelope(notices[0].job, to, policy)
+    mail = kind(
+        to=to, created=now, user=user, account=account, mail_user=mail_user, notices=notices
     )
+    return identified(mail, policy)
 
 
-def tell_admins(policy: Policy, changes: Changes, now: float, **data: Any) -> None:
-    """`data` has the `topic` by which the admin template chooses its words."""
+def tell_admins(alert: Alert, policy: Policy, changes: Changes, now: float) -> None:
+    """Posts an alert, if the site has named its admins."""
     if policy.has_admins:
-        mail = new_mail(policy, "admin", (ADMINS,), now, data=data)
-        changes.outbox[mail.id] = mail
+        changes.post(identified(AdminMail(alert, to=(ADMINS,), created=now), policy))
 
 
-def rests_until(user: str, policy: Policy, memory: Memory) -> float:
-    """When an owner may next be mailed."""
-    last = memory.marks.get(f"owner {user}")
-    return 0 if last is None or not policy.at_most_every else last + policy.at_most_every
+def is_unsent_notice(mail: Mail) -> bool:
+    """Whether this is a step's mail for which its ladders still wait."""
+    return isinstance(mail, NoticeMail) and mail.settled is None
+
+
+def why_held(
+    situation: Situation, plan: Plan, kind: MailKind, user: str, to: tuple[str, ...]
+) -> str:
+    """Why a mail cannot go now. A mail about a cancel, or to others than the owner, always can."""
+    if OWNER not in to or kind is MailKind.CANCELLED:
+        return ""
+    if plan.tripped:
+        return HOLDS_ALL
+    if not situation.in_sending_hours:
+        return "it is outside the sending hours"
+    rest, last = situation.policy.at_most_every, situation.memory.owner_mailed.get(user)
+    if kind is MailKind.NOTICE and rest and last is not None and situation.now < last + rest:
+        return f"its owner gets at most one mail in {units.span(rest)}"
+    return ""
+
+
+def update_waiting(situation: Situation, plan: Plan) -> list[Mail]:
+    """Drops the notices that no longer hold. Returns the mails that may go when they are due."""
+    free = []
+    for stored in situation.memory.outbox.values():
+        mail = _still_true(stored, situation, plan) if is_unsent_notice(stored) else stored
+        if mail is None:
+            continue
+        if mail.settled is not None or not why_held(situation, plan, mail.kind, mail.user, mail.to):
+            free.append(mail)
+    return free
+
+
+def _still_true(mail: Mail, situation: Situation, plan: Plan) -> Mail | None:
+    """The mail with only the notices that can go now, or None if it has no such notice."""
+    changes, stored = plan.changes, situation.memory.tracks
+    pairs = [(it, changes.tracks.get(it.track, stored.get(it.track))) for it in mail.notices]
+    kept = [(notice, track) for notice, track in pairs if track and track.waiting == mail.id]
+    can_go = any(track.paused is None for _, track in kept)
+    if can_go:
+        # The mail goes without the jobs whose tracks are paused. They fall due again later.
+        for track in (track for _, track in kept if track.paused is not None):
+            changes.tracks[track.key] = replace(track, waiting="")
+        kept = [(notice, track) for notice, track in kept if track.paused is None]
+    if len(kept) < len(pairs):
+        mail = replace(mail, notices=[notice for notice, _ in kept])
+        changes.outbox[mail.id] = mail if kept else None
+    return mail if can_go else None
 
 
 def attempt(mail: Mail, now: float) -> Mail:
@@ -66,13 +117,14 @@ def attempt(mail: Mail, now: float) -> Mail:
 
 
 def is_due(mail: Mail, now: float) -> bool:
+    """Whether the mail's back-off is over."""
     # A wait longer than any that we set means that the clock has been put back.
     return not 0 < mail.next_try - now <= _BACK_OFF[-1]
 
 
 @dataclass
 class Receipt:
-    """What became of one try. A role stands for its address where none could be found."""
+    """What became of one try. Where no address was found, the role stands in its place."""
 
     owner: str = ""
     accepted: list[str] = field(default_factory=list)
@@ -82,6 +134,7 @@ class Receipt:
 
 
 def settle(mail: Mail, receipt: Receipt, policy: Policy, memory: Memory, now: float) -> Changes:
+    """What a try changes: the mail leaves the outbox or waits, and its ladders may move on."""
     changes = Changes()
     done = mail.done | dict.fromkeys(receipt.accepted, True) | dict.fromkeys(receipt.refused, False)
     mail = replace(mail, done=done)
@@ -89,11 +142,11 @@ def settle(mail: Mail, receipt: Receipt, policy: Policy, memory: Memory, now: fl
     decided = receipt.owner in done if to_owner else not receipt.deferred
     if decided and mail.settled is None:
         mail = replace(mail, settled=now)
-        if mail.kind == "notice":
+        if isinstance(mail, NoticeMail):
             reached = done[receipt.owner] if to_owner else any(done.values())
-            _record(mail, reached, reached and receipt.relayed, memory, changes, now)
+            _move_ladders(mail, reached, reached and receipt.relayed, memory, changes, now)
     changes.outbox[mail.id] = mail if receipt.deferred else None
-    if receipt.refused and mail.kind != "admin":
+    if receipt.refused and not isinstance(mail, AdminMail):
         _tell_refusal(mail.user, receipt.refused, policy, memory, changes, now)
     return changes
 
@@ -101,25 +154,25 @@ def settle(mail: Mail, receipt: Receipt, policy: Policy, memory: Memory, now: fl
 def _tell_refusal(
     user: str, refused: dict[str, str], policy: Policy, memory: Memory, changes: Changes, now: float
 ) -> None:
-    """A relay that refuses everybody costs the admins one mail a round, not one for each owner."""
+    """Adds to an alert that still waits, so that admins get one mail and not one for each owner."""
     for mail in reversed(memory.outbox.values()):
-        if not mail.tries and mail.data.get("topic") == "refused":
-            owner = user if user == mail.data["owner"] else ""
-            data = mail.data | {"owner": owner, "refused": mail.data["refused"] | refused}
-            changes.outbox[mail.id] = replace(mail, data=data)
+        if isinstance(mail, AdminMail) and isinstance(mail.data, MailRefused) and not mail.tries:
+            owner = user if user == mail.data.owner else ""
+            changes.post(replace(mail, data=MailRefused(owner, mail.data.refused | refused)))
             return
-    tell_admins(policy, changes, now, topic="refused", owner=user, refused=refused)
+    tell_admins(MailRefused(user, refused), policy, changes, now)
 
 
-def _record(
+def _move_ladders(
     mail: Mail, reached: bool, warned: bool, memory: Memory, changes: Changes, now: float
 ) -> None:
     to_owner = OWNER in mail.to
     if to_owner:
-        changes.marks[f"owner {mail.user}"] = now
+        changes.owner_mailed[mail.user] = now
     addresses = ", ".join(address for address, taken in mail.done.items() if taken == reached)
     for notice in mail.notices:
-        changes.events.append(notice.event("mailed" if reached else "refused", now, addresses))
+        what = EventKind.MAILED if reached else EventKind.REFUSED
+        changes.events.append(notice.event(what, now, addresses))
         if (track := memory.tracks.get(notice.track)) and track.waiting == mail.id:
             deadline = now + notice.wait if warned and notice.wait is not None else None
             track = ladder.told(track, notice.step, now, deadline, to_owner)

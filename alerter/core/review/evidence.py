@@ -6,12 +6,13 @@ import numpy as np
 
 from alerter.core.condition import WHOLE_JOB, Measure
 from alerter.core.job import Gpu
-from alerter.core.memory.tables import Evidence, Strip
+from alerter.core.memory.evidence import Evidence, Strip
 from alerter.core.metric import CONTEXT, METRICS
 from alerter.core.roster import Floats
 from alerter.core.rules.compare import SourceResult
 from alerter.core.rules.judge import ConditionResult
 from alerter.core.rules.reasons import Reasons
+from alerter.core.sources import Seen, believed
 from alerter.core.units import HOUR, Kind
 from alerter.core.verdict import LOW
 from alerter.core.view import SILENCE, View
@@ -52,8 +53,8 @@ def levels(series: Floats, bars: int = BARS) -> Floats:
 
 def gather(result: ConditionResult, slot: int, view: View, reasons: Reasons) -> Evidence:
     details = reasons.details(result, slot)
-    findings = [str(detail) for detail in details if detail.verdict == "low"]
-    low = [measure for measure in result.measured if result.parts[measure][slot] == LOW]
+    findings = [str(detail) for detail in details if detail.verdict is LOW]
+    low = [measure for measure in result.measured if result.parts[measure][slot] == LOW.code]
     # A rule's upper bounds say what is wasted. Its lower bounds only narrow it down.
     measure = min(low, key=lambda each: each.op in (">", ">="), default=None)
     compared = result.deciding(measure, slot) if measure else None
@@ -149,20 +150,28 @@ def _allocation(measure: Measure, view: View, rows: list[int]) -> Floats:
 
 
 def _context(view: View, name: str, slot: int, window: float) -> Floats | None:
-    """The first source that covers every part of the job."""
-    if rows := view.roster.rows_of(slot, METRICS[name].per):
-        for usage in view.measuring(name):
-            series = usage.series(name, rows, window, CONTEXT[name])
-            if not usage.error and (~np.isnan(series)).mean(axis=0).min() >= 0.5:
-                return series
-    return None
+    """The job's series of that metric, from a source that has at least half of each part's."""
+    rows = view.roster.rows_of(slot, METRICS[name].per)
+    offers = [
+        (series, usage.interval)
+        for usage in view.measuring(name)
+        if rows and not usage.error
+        if (~np.isnan(series := usage.series(name, rows, window, CONTEXT[name]))).mean(0).min()
+        >= 0.5
+    ]
+    best = believed(offers, lambda offer: Seen.in_series(*offer))
+    return best and best[0]
 
 
 def run_peak(view: View, name: str, slot: int) -> float | None:
-    """A request is only corrected by a peak of the whole run: a smaller one could kill the next."""
-    rows = view.roster.rows_of(slot, "node")
+    """The peak on the job's fullest node since its start, or None unless the whole run was seen.
+
+    Only such a peak can correct a request, as a smaller request could kill the next job.
+    """
+    rows, offers = view.roster.rows_of(slot, "node"), []
     for usage in view.measuring(name):
         run = usage.read(name, "max", WHOLE_JOB)
         if run.alive[rows].all() and (run.samples[rows] >= _ENOUGH * run.expected[rows]).all():
-            return figure(run.value[rows].max())
-    return None
+            offers.append(Seen(run.value[rows].max(), run.samples[rows].sum() * usage.interval))
+    best = believed(offers, lambda seen: seen)
+    return figure(best.work) if best else None

@@ -8,6 +8,7 @@ from alerter.core.job import Gpu, Node
 from alerter.core.metric import CONTEXT, METRICS, Metric
 from alerter.core.review.evidence import mean_of, peak_of
 from alerter.core.roster import Floats, Roster
+from alerter.core.sources import Seen, believed, believed_figures
 from alerter.core.view import View
 
 GAUGES = ("cpu.cores", "mem.used", "gpu.util")  # what a glance at a job shows
@@ -20,6 +21,8 @@ def held_of(metric: Metric, node: Node) -> float | None:
 
 @dataclass(frozen=True)
 class Use:
+    """One metric on one node or GPU of a job, over time."""
+
     metric: Metric
     node: Node
     gpu: Gpu | None
@@ -29,19 +32,22 @@ class Use:
 
     @property
     def held(self) -> float | None:
+        """What full use would read."""
         return held_of(self.metric, self.node)
 
     @property
     def mean(self) -> float:
+        """The mean of what was measured."""
         return float(mean_of(self.values))
 
     @property
     def peak(self) -> float:
+        """The highest value that was measured."""
         return float(peak_of(self.values))
 
 
 def use_of(view: View, slot: int, window: float) -> list[Use]:
-    """Each metric from the source that has most of it."""
+    """The job's use over the last `window` seconds: one entry for each metric and part."""
     roster, found = view.roster, []
     for name, stat in CONTEXT.items():
         parts = roster.parts(slot, METRICS[name].per)
@@ -51,8 +57,8 @@ def use_of(view: View, slot: int, window: float) -> list[Use]:
             for usage in view.measuring(name)
             if not usage.error
         ]
-        if rows and offers:
-            usage, series = max(offers, key=lambda offer: float(np.mean(~np.isnan(offer[1]))))
+        if rows and (best := believed(offers, lambda it: Seen.in_series(it[1], it[0].interval))):
+            usage, series = best
             found += [
                 Use(METRICS[name], node, gpu, series[:, column], usage.interval, usage.until)
                 for column, (_, node, gpu) in enumerate(parts)
@@ -61,12 +67,10 @@ def use_of(view: View, slot: int, window: float) -> list[Use]:
 
 
 def latest(view: View, name: str) -> Floats:
-    """By row: the latest figure, or NaN. Of several sources, the one that saw most work."""
-    figures = np.full(len(view.roster.rows[METRICS[name].per]), np.nan)
-    for usage in view.measuring(name):
-        if not usage.error:
-            figures = np.fmax(figures, usage.read(name, "last", 0).value)
-    return figures
+    """By row: the latest figure of that metric, or NaN."""
+    nothing = np.full(len(view.roster.rows[METRICS[name].per]), np.nan)
+    working = (usage for usage in view.measuring(name) if not usage.error)
+    return believed_figures([nothing, *(usage.read(name, "last", 0).value for usage in working)])
 
 
 def by_job(roster: Roster, metric: Metric, by_row: Floats) -> Floats:
@@ -80,4 +84,5 @@ def by_job(roster: Roster, metric: Metric, by_row: Floats) -> Floats:
 
 
 def current(view: View, name: str) -> Floats:
+    """By slot: each job's latest figure of that metric, or NaN."""
     return by_job(view.roster, METRICS[name], latest(view, name))

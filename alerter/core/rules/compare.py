@@ -52,8 +52,8 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
 
 def compare_fact(fact: Fact, roster: Roster, now: float) -> Ints:
     values = fact_values(fact.name, roster, now)
-    verdicts = np.where(OPERATORS[fact.op](values, fact.value), LOW, OK).astype(np.int8)
-    verdicts[np.isnan(values)] = UNKNOWN
+    verdicts = np.where(OPERATORS[fact.op](values, fact.value), LOW.code, OK.code).astype(np.int8)
+    verdicts[np.isnan(values)] = UNKNOWN.code
     return verdicts
 
 
@@ -119,9 +119,9 @@ def compare_measure(
         )
         needed = np.maximum(np.ceil(present * on.share / 100 - 1e-9), 1)
         low, ok = yes >= needed, yes + present - sure < needed
-    verdicts = np.where(ok, np.int8(OK), np.int8(UNKNOWN))
-    verdicts[low] = LOW
-    verdicts[judged_from(measure, usage, roster, least) > now] = YOUNG
+    verdicts = np.where(ok, np.int8(OK.code), np.int8(UNKNOWN.code))
+    verdicts[low] = LOW.code
+    verdicts[judged_from(measure, usage, roster, least) > now] = YOUNG.code
     return SourceResult(usage, verdicts, reading, group, value, covered, known, holds)
 
 

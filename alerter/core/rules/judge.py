@@ -21,7 +21,8 @@ from alerter.core.rules.compare import (
     fact_values,
 )
 from alerter.core.selector import Selector
-from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG, across_sources, both, either
+from alerter.core.sources import believed_verdicts
+from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG, Verdict, both, either
 from alerter.core.view import View
 
 _SNOOZE = re.compile(r"alerter\s*:\s*snooze\s*=\s*([0-9a-z.:-]*(?: (?:hour|min|day)\w*)?)", re.I)
@@ -49,6 +50,10 @@ class ConditionResult:
     parts: dict[Fact | Measure, Ints]
     measured: dict[Measure, list[SourceResult]]  # one for each source that has the metric
 
+    def verdict(self, slot: int) -> Verdict:
+        """The whole condition's verdict on one job."""
+        return Verdict.of(self.verdicts[slot])
+
     def deciding(self, measure: Measure, slot: int) -> SourceResult | None:
         """The source whose word stood."""
         sources, verdict = self.measured[measure], self.parts[measure][slot]
@@ -57,7 +62,7 @@ class ConditionResult:
 
     def until(self, slot: int) -> float:
         """The end of the oldest window behind a `low`."""
-        low = (measure for measure in self.measured if self.parts[measure][slot] == LOW)
+        low = (measure for measure in self.measured if self.parts[measure][slot] == LOW.code)
         used = filter(None, (self.deciding(measure, slot) for measure in low))
         return min((each.usage.until for each in used), default=math.inf)
 
@@ -67,7 +72,7 @@ class ConditionResult:
         mask = np.zeros(len(self.verdicts), bool)
         for line in self.condition.lines:
             if any(isinstance(part, Measure) for part in line):
-                mask |= either([self.parts[part] for part in line]) == OK
+                mask |= either([self.parts[part] for part in line]) == OK.code
         return mask
 
 
@@ -78,6 +83,10 @@ class Judgement:
     when: ConditionResult  # what the data says, whatever the exemptions
     exemptions: list[tuple[str, Mask]]
     steps: dict[int, ConditionResult]  # for those with a `when` of their own
+
+    def verdict(self, slot: int) -> Verdict:
+        """The rule's verdict on one job."""
+        return Verdict.of(self.verdicts[slot])
 
 
 class Judge:
@@ -108,8 +117,8 @@ class Judge:
             scope = scope & np.any([self._selected(entry) for entry in rule.match], axis=0)
         verdicts = result.verdicts.copy()
         for _, mask in exemptions:
-            verdicts[mask] = EXEMPT
-        verdicts[~scope] = NONE
+            verdicts[mask] = EXEMPT.code
+        verdicts[~scope] = NONE.code
         steps = {
             number: self._condition(step.when, rule.coverage, step.when.least_elapsed or least)
             for number, step in enumerate(rule.steps)
@@ -126,8 +135,9 @@ class Judge:
         for name in rule.unless:
             other = judged[name]
             if rule.shadow or not other.rule.shadow:
-                for verdict, word in (LOW, "low"), (YOUNG, "young"), (UNKNOWN, "unknown"):
-                    found.append((f"held back while {name} is {word}", other.verdicts == verdict))
+                for verdict in LOW, YOUNG, UNKNOWN:
+                    words = f"held back while {name} is {verdict}"
+                    found.append((words, other.verdicts == verdict.code))
         return found
 
     def _selected(self, entry: Selector) -> Mask:
@@ -146,16 +156,16 @@ class Judge:
                     compare_measure(part, usage, self.roster, coverage, least, self.now)
                     for usage in self.view.measuring(part.metric.collected)
                 ]
-                unmapped = [np.full(len(self.roster), UNKNOWN, np.int8)]
-                parts[part] = across_sources([c.verdicts for c in measured[part]] or unmapped)
+                unmapped = [np.full(len(self.roster), UNKNOWN.code, np.int8)]
+                parts[part] = believed_verdicts([c.verdicts for c in measured[part]] or unmapped)
                 for failed in (c.verdicts for c in measured[part] if c.usage.error):
                     # It may be the one that would have seen the work.
-                    parts[part] = np.where(parts[part] == LOW, failed, parts[part])
+                    parts[part] = np.where(parts[part] == LOW.code, failed, parts[part])
             if part.needs_gpu:
-                parts[part] = np.where(self._has_gpus, parts[part], np.int8(OK))
+                parts[part] = np.where(self._has_gpus, parts[part], np.int8(OK.code))
         lines = [either([parts[part] for part in line]) for line in condition.lines]
         verdicts = both(lines).copy()
-        verdicts[self._suspended] = YOUNG
+        verdicts[self._suspended] = YOUNG.code
         if self.view.listing_error:
-            verdicts[:] = UNKNOWN
+            verdicts[:] = UNKNOWN.code
         return ConditionResult(condition, verdicts, parts, measured)

@@ -10,7 +10,7 @@ from alerter.core.condition import WHOLE_JOB, Fact, Measure
 from alerter.core.rules.compare import SourceResult, fact_values, split_is_guessed
 from alerter.core.rules.judge import ConditionResult, Judgement
 from alerter.core.text import counted
-from alerter.core.verdict import EXEMPT, NAMES, UNKNOWN, YOUNG
+from alerter.core.verdict import EXEMPT, UNKNOWN, YOUNG, Verdict
 from alerter.core.view import View
 
 
@@ -19,7 +19,7 @@ class Detail:
     """One comparison for one job."""
 
     comparison: str
-    verdict: str
+    verdict: Verdict
     cause: str  # free of the job's own figures, so that jobs can be counted by it
     measured: str = ""
     coverage: float | None = None  # percent
@@ -53,40 +53,39 @@ class Reasons:
         return [self._detail(result, part, slot) for part in result.parts]
 
     def _outright(self, judgement: Judgement, slot: int) -> str:
-        if judgement.verdicts[slot] == EXEMPT:
+        if judgement.verdict(slot) == EXEMPT:
             return next(words for words, mask in judgement.exemptions if mask[slot])
         if self.view.listing_error:
             return "the jobs could not be listed"
         return "the job is suspended" if self.roster[slot].suspended else ""
 
     def _settling(self, judgement: Judgement, slot: int) -> list[Detail]:
-        result, verdict = judgement.when, judgement.verdicts[slot]
-        parts = (part for part, verdicts in result.parts.items() if verdicts[slot] == verdict)
+        result, verdict = judgement.when, judgement.verdict(slot)
+        parts = (part for part, verdicts in result.parts.items() if verdicts[slot] == verdict.code)
         return [self._detail(result, part, slot) for part in parts]
 
     def _detail(self, result: ConditionResult, part: Fact | Measure, slot: int) -> Detail:
-        verdict = int(result.parts[part][slot])
-        name = NAMES[verdict]
+        verdict = Verdict.of(result.parts[part][slot])
         if part.needs_gpu and not self.roster.rows_of(slot, "gpu"):
-            return Detail(part.text, name, "the job has no GPU")
+            return Detail(part.text, verdict, "the job has no GPU")
         if isinstance(part, Fact):
             if verdict == UNKNOWN:
-                return Detail(part.text, name, f"the scheduler does not state {part.name}")
+                return Detail(part.text, verdict, f"the scheduler does not state {part.name}")
             if part.name not in self._facts:
                 self._facts[part.name] = fact_values(part.name, self.roster, self.now).tolist()
             value = units.show(self._facts[part.name][slot], part.kind)
-            return Detail(part.text, name, "", f"is {value}")
+            return Detail(part.text, verdict, "", f"is {value}")
         if (compared := result.deciding(part, slot)) is None:
-            return Detail(part.text, name, f"no source collects {part.metric.name}")
+            return Detail(part.text, verdict, f"no source collects {part.metric.name}")
         if verdict == YOUNG:
-            return Detail(part.text, name, self._youth(part, slot))
+            return Detail(part.text, verdict, self._youth(part, slot))
         rows = self.roster.rows_of(slot, part.metric.per)
         reading = compared.reading
         coverage = 100 * reading.samples[rows].sum() / max(reading.expected[rows].sum(), 1)
         if verdict == UNKNOWN:
             cause = self._doubt(part, compared, slot, rows)
-            return Detail(part.text, name, cause, coverage=float(coverage) or None)
-        return Detail(part.text, name, "", _figure(part, compared, rows), float(coverage))
+            return Detail(part.text, verdict, cause, coverage=float(coverage) or None)
+        return Detail(part.text, verdict, "", _figure(part, compared, rows), float(coverage))
 
     def _youth(self, measure: Measure, slot: int) -> str:
         if not self.roster[slot].resumed:
@@ -124,7 +123,7 @@ def _figure(measure: Measure, compared: SourceResult, rows: list[int]) -> str:
         units.show(float(pick(values)) if len(values) else math.nan, measure.metric.kind)
         for pick in (np.min, np.max)
     )
-    figure = f"measured {least}" + f" to {most}" * (least != most)
+    figure = f"measured {least}" if least == most else f"measured {least} to {most}"
     if measure.on is None or len(groups) == 1:
         return figure
     everything = counted(len(groups), "GPU" if measure.on.per == "gpu" else "node")

@@ -70,6 +70,8 @@ class Cache:
         self.store = store
         self.cached_metrics = {metric: CachedMetric(need) for metric, need in needs.items()}
         self.series_queries = queries_for(list(needs), section, only)
+        layouts = (each.layout for each in self.series_queries)
+        self.node_wide = any(it.per == "node" and it.job is None for it in layouts)
         self.error = ""
         self.end = 0  # the first interval that is not final
         self._renamed = {short_name(a): short_name(b) for a, b in section.hosts.items()}

@@ -12,7 +12,7 @@ from alerter.core import hostlist
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.job import Job
 from alerter.core.metric import CONTEXT, Per
-from alerter.core.notices import breaker
+from alerter.core.notices import falls
 from alerter.core.policy import Policy
 from alerter.core.review.evidence import CONTEXT_WINDOW
 from alerter.core.units import HOUR
@@ -58,8 +58,8 @@ def needs_of(policy: Policy, section: MetricsSection, shown: float = 0) -> dict[
             needs[measure.metric.collected].whole = True
     for metric, stat in CONTEXT.items():
         want(metric, stat, max(min(longest, CONTEXT_WINDOW), shown))
-    for metric in breaker.WATCHED:
-        want(metric, "mean", breaker.lookback(policy))
+    for metric in falls.WATCHED:
+        want(metric, "mean", falls.lookback(policy))
     return dict(needs)
 
 

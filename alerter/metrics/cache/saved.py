@@ -5,13 +5,14 @@ import logging
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from msgspec import DecodeError, Struct, json
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from alerter.core.metric import Per
 from alerter.core.roster import Ints, Roster
@@ -21,31 +22,44 @@ from alerter.metrics.cache.needs import per_of
 from alerter.metrics.cache.recent import Chunk
 
 log = logging.getLogger(__name__)
-_FORMAT = 1
-_MEANING = {"source", "url", "database", "retention_policy", "interval", "lag", "hosts", "where"}
+_FORMAT = 2
+# The settings of a source that decide what its numbers mean. A header can name another tenant.
+_MEANING = (
+    *("source", "url", "database", "retention_policy", "headers", "params"),
+    *("interval", "lag", "hosts", "where", "host_tag", "gpu_tag"),
+)
 _DAMAGE = (
     *(OSError, ValueError, LookupError, EOFError, RuntimeError),
     *(zipfile.BadZipFile, zlib.error, DecodeError),
 )
-_Chunks = dict[str, tuple[int, list[int]]]  # by statistic: the depth, and the stretches' numbers
+_Chunks = dict[str, tuple[int, list[int]]]  # by statistic: the depth, and the chunks' numbers
 
 
 class _Entry(Struct):
-    """Of one shelf."""
+    """What is saved of one metric from one source."""
 
     end: int
     due: int  # the oldest interval that one of its rows lacks
     recents: _Chunks
 
 
-def _name(cache: Cache, metric: str) -> str:
-    """Differs whenever the saved numbers would mean something else."""
+def _identity(cache: Cache, metric: str) -> str:
+    """A hash of the settings that give the saved numbers their meaning, and of nothing else."""
     section, cached = cache.section, cache.cached_metrics[metric]
-    settings = [getattr(section, key) for key in sorted(_MEANING)]
-    settings += section.headers, section.params  # they can name another tenant
-    meaning = (_FORMAT, settings, section.host_tag, section.gpu_tag, section.series[metric])
-    totals = cached.whole, sorted(cached.stats)
-    return hashlib.sha256(repr((metric, meaning, totals)).encode()).hexdigest()[:16]
+    meaning = {
+        "format": _FORMAT,
+        "metric": metric,
+        "source": {key: getattr(section, key) for key in _MEANING},
+        "series": section.series[metric],
+        "totals": [cached.whole, sorted(cached.stats)],
+    }
+    text = json.encode(meaning, enc_hook=_stated, order="sorted")
+    return hashlib.sha256(text).hexdigest()[:16]
+
+
+def _stated(section: BaseModel) -> dict[str, Any]:
+    """Only the keys that were set, so that a new key with a default changes no identity."""
+    return {key: getattr(section, key) for key in section.model_fields_set}
 
 
 def _rows(roster: Roster, per: Per) -> dict[str, int]:
@@ -57,11 +71,12 @@ def _rows(roster: Roster, per: Per) -> dict[str, int]:
 
 
 def save(path: Path, roster: Roster, caches: Sequence[Cache]) -> None:
+    """Writes the caches to a new file, which then replaces the old one."""
     arrays: dict[str, Any] = {}
     cached_metrics = {}
     for cache in caches:
         for metric, cached in cache.cached_metrics.items():
-            name = _name(cache, metric)
+            name = _identity(cache, metric)
             end = max(cache.end, int(cached.by_row["counted"].max(initial=0)))
             recents = {stat: (it.depth, list(it.chunks)) for stat, it in cached.recents.items()}
             cached_metrics[name] = _Entry(end, int(cached.by_row["due"].min(initial=end)), recents)
@@ -71,7 +86,7 @@ def save(path: Path, roster: Roster, caches: Sequence[Cache]) -> None:
                     arrays[f"{name} {stat} {number} column"] = chunk.column
                     arrays[f"{name} {stat} {number} values"] = chunk.values
     for part, value in (
-        ("shelves", cached_metrics),
+        ("metrics", cached_metrics),
         *((per, _rows(roster, per)) for per in roster.rows),
     ):
         arrays[part] = np.frombuffer(json.encode(value), np.uint8)
@@ -86,58 +101,63 @@ def save(path: Path, roster: Roster, caches: Sequence[Cache]) -> None:
             draft.unlink()
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[Mapping[str, NDArray[Any]], dict[str, _Entry]]]:
-    """Every checksum is tried first: a part of a cache is worse than none."""
-    with path.open("rb") as file, np.load(file) as saved:
-        if saved.zip.testzip():
-            raise ValueError("it is damaged")
-        yield saved, json.decode(saved["shelves"].tobytes(), type=dict[str, _Entry])
+class SavedCache:
+    """The file, opened and checked once. One that is missing or damaged holds nothing."""
 
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._entries: dict[str, _Entry] = {}
+        self._open = ExitStack()
+        with self._tolerating_damage():
+            self._arrays = self._open.enter_context(
+                np.load(self._open.enter_context(path.open("rb")))
+            )
+            # Every checksum is tried first, as a part of a cache is worse than none.
+            if self._arrays.zip.testzip():
+                raise ValueError("it is damaged")
+            self._entries = json.decode(self._arrays["metrics"].tobytes(), type=dict[str, _Entry])
 
-def _usable(
-    entries: Mapping[str, _Entry], cache: Cache, metric: str, now: float
-) -> tuple[_Entry | None, bool]:
-    """The entry unless it lies in the future, and whether its rings are deep enough."""
-    entry = entries.get(_name(cache, metric))
-    if entry is None or entry.end > cache.end_at(now):
-        return None, False
-    recents = cache.cached_metrics[metric].recents.items()
-    return entry, all(entry.recents.get(stat, (0,))[0] >= recent.depth for stat, recent in recents)
+    def gap_begins(self, caches: Sequence[Cache], now: float) -> float:
+        """The time from which there is something to fetch once this has been restored."""
+        begins = now
+        for cache in caches:
+            for metric in cache.cached_metrics:
+                entry, deep = self._usable(cache, metric, now)
+                begins = min(begins, entry.due * cache.interval if entry and deep else -np.inf)
+        return begins
 
-
-def gap_begins(path: Path, caches: Sequence[Cache], now: float) -> float:
-    """From when on there is something to fetch, if the saved cache is restored."""
-    try:
-        with _opened(path) as (_, entries):
-            begins = now
-            for cache in caches:
-                for metric in cache.cached_metrics:
-                    entry, deep = _usable(entries, cache, metric, now)
-                    begins = min(begins, entry.due * cache.interval if entry and deep else -np.inf)
-            return begins
-    except _DAMAGE:
-        return -np.inf  # `restore` says why
-
-
-def restore(path: Path, roster: Roster, caches: Sequence[Cache], now: float) -> None:
-    """Into caches that have just admitted the roster."""
-    try:
-        with _opened(path) as (saved, entries):
+    def restore(self, roster: Roster, caches: Sequence[Cache], now: float) -> None:
+        """Fills caches that have just admitted the roster, and closes the file."""
+        with self._open, self._tolerating_damage():
+            if not self._entries:
+                return
             moves = {
-                per: _moves(json.decode(saved[per].tobytes()), _rows(roster, per))
+                per: _moves(json.decode(self._arrays[per].tobytes()), _rows(roster, per))
                 for per in roster.rows
             }
             for cache in caches:
                 for metric, cached in cache.cached_metrics.items():
-                    entry, deep = _usable(entries, cache, metric, now)
+                    entry, deep = self._usable(cache, metric, now)
                     if entry:
-                        name, recents = _name(cache, metric), entry.recents if deep else None
-                        _restore(cached, saved, name, recents, *moves[per_of(metric)])
-    except FileNotFoundError:
-        pass
-    except _DAMAGE:
-        log.warning("the saved cache %s is of no use, so it is fetched anew", path)
+                        name, recents = _identity(cache, metric), entry.recents if deep else None
+                        _restore(cached, self._arrays, name, recents, *moves[per_of(metric)])
+
+    def _usable(self, cache: Cache, metric: str, now: float) -> tuple[_Entry | None, bool]:
+        """The entry unless it lies in the future, and whether it reaches far enough back."""
+        entry = self._entries.get(_identity(cache, metric))
+        if entry is None or entry.end > cache.end_at(now):
+            return None, False
+        recents = cache.cached_metrics[metric].recents.items()
+        return entry, all(entry.recents.get(stat, (0,))[0] >= it.depth for stat, it in recents)
+
+    @contextmanager
+    def _tolerating_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            pass
+        except _DAMAGE:
+            log.warning("the saved cache %s is of no use, so it is fetched anew", self.path)
 
 
 def _moves(saved: Mapping[str, int], current: Mapping[str, int]) -> tuple[Ints, Ints]:
@@ -156,7 +176,9 @@ def _restore(
 ) -> None:
     """`due` is set last, so a failure halfway leaves these rows to the backfill."""
     by_row = {part: saved[f"{name} {part}"][old] for part in cached.by_row}
-    if recents is None:  # a window has grown: the totals stand, and the rings are filled again
+    if (
+        recents is None
+    ):  # a window has grown: the totals stand, and the recent values are fetched again
         by_row["due"] = np.minimum(by_row["due"], cached.by_row["due"][new])
     else:
         for stat, recent in cached.recents.items():

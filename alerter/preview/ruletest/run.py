@@ -7,6 +7,7 @@ from alerter.config.metrics import MetricsSection
 from alerter.config.series import Series
 from alerter.config.site import Config
 from alerter.core.job import Gpu, Job, Node
+from alerter.core.memory.events import EventKind
 from alerter.core.metric import METRICS
 from alerter.core.units import span
 from alerter.demo.simulated_job import SimulatedJob
@@ -16,6 +17,7 @@ from alerter.preview.ruletest.cycles import cycles
 from alerter.preview.ruletest.schema import ExpectedSection, JobSection, TestSection
 
 MONDAY = "2024-01-08"
+_CANCELS = (EventKind.CANCELLED, EventKind.WOULD_CANCEL)
 
 
 @dataclass(frozen=True, order=True)
@@ -89,19 +91,19 @@ def _actions(test: TestSection, config: Config, begins: float) -> list[Action]:
     )
     letters = [
         Action(at - begins, "", "", False, letter.to, letter.digest, letter.user)
-        for at, edition in outcome.digests
-        for letter in edition.letters
+        for at, result in outcome.digests
+        for letter in result.letters
     ]
     notices = (
         Action(
             event.at - begins,
             outcome.jobs[event.job].id,
             event.rule,
-            cancel := "cancel" in event.what,
+            cancel := event.what in _CANCELS,
             () if cancel else config.policy.rules[event.rule].steps[event.step].to,
         )
         for event in outcome.events
-        if event.what in ("mailed", "shadow", "cancelled", "would cancel")
+        if event.what in (EventKind.MAILED, EventKind.SHADOW, *_CANCELS)
     )
     return sorted((*notices, *letters))
 

@@ -10,7 +10,7 @@ from alerter.config.mail import MailSection
 from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.core.memory.tables import Mail
+from alerter.core.memory.mail import Mail
 from alerter.core.text import counted
 from alerter.mail.addresses import AddressBook
 from alerter.mail.compose import Wording

@@ -1,0 +1,16 @@
+"""What a digest reads of the past."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from alerter.core.ended_job import EndedJob
+from alerter.core.selector import Selector
+
+
+@dataclass(frozen=True)
+class History:
+    """A period can hold a million jobs, so they are read as a stream."""
+
+    ended: Callable[[float, float], Iterable[EndedJob]]  # the jobs that ended in a period
+    # The admins' snoozes that can cover a job which ended after some time, lapsed ones too.
+    snoozes: Callable[[float], Sequence[Selector]] = lambda since: ()

@@ -1,0 +1,169 @@
+"""Chooses the ended jobs that count for a digest, adds them up by user, and judges the sums."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from alerter.core.condition import OPERATORS, Condition, Fact
+from alerter.core.digests.facts import TOTALS
+from alerter.core.ended_job import EndedJob
+from alerter.core.memory.tables import Memory
+from alerter.core.memory.tracks import HOLDING
+from alerter.core.policy import Digest, Policy
+from alerter.core.review.sizing import NO_REAL_LIMIT
+from alerter.core.selector import Selector
+from alerter.core.totals import HOURS_OF, ResourceHours
+from alerter.core.units import HOUR, MINUTE, show
+from alerter.core.verdict import LOW, OK, UNKNOWN, Verdict, both, codes, either
+
+_FIELDS = {"node": ("hosts",), "job": ("id", "label")}  # where they differ from a selector's keys
+_MOST_KINDS = 50_000
+_TRIAL = 10 * MINUTE  # a shorter job may have crashed, and says nothing of its time limit
+
+
+def _facts(when: Condition) -> list[Fact]:
+    return [part for line in when.lines for part in line if isinstance(part, Fact)]
+
+
+def about_of(when: Condition) -> str:
+    """The resource of the first comparison of use. Users and jobs are ranked by its waste."""
+    totals = [TOTALS[fact.name] for fact in _facts(when)]
+    ordered = sorted(totals, key=lambda total: total.part not in ("idle", "util"))
+    return next((total.about for total in ordered if total.about), "cpu")
+
+
+def hours_of(job: EndedJob, about: str) -> ResourceHours:
+    """One job's hours of that resource. For "time", they are the CPU-hours of its time limit."""
+    if about == "time":
+        if job.failed or job.seconds < _TRIAL or not 0 < job.time_limit < NO_REAL_LIMIT:
+            return ResourceHours()
+        asked = job.cpus * job.time_limit / HOUR
+        used = min(job.cpus * job.seconds / HOUR, asked)
+        return ResourceHours(asked, asked, used, asked - used)
+    if about == "zero":
+        gpu, zero = HOURS_OF["gpu"](job), job.gpu_zero / HOUR
+        return ResourceHours(gpu.held, gpu.measured, gpu.measured - zero, zero)
+    return HOURS_OF[about](job)
+
+
+@dataclass
+class Sums:
+    """The hours of one user, or of everybody, by resource."""
+
+    hours: dict[str, ResourceHours] = field(default_factory=dict)
+    jobs: int = 0
+
+    @classmethod
+    def wanted_by(cls, when: Condition) -> "Sums":
+        """Empty sums of all that this condition needs of one user."""
+        abouts = {about_of(when), *(TOTALS[fact.name].about for fact in _facts(when))}
+        return cls({about: ResourceHours() for about in abouts if about})
+
+    @classmethod
+    def shared_in(cls, when: Condition) -> "Sums":
+        """Empty sums of all that this condition needs of everybody."""
+        totals = (TOTALS[fact.name] for fact in _facts(when))
+        return cls({total.about: ResourceHours() for total in totals if total.part == "share"})
+
+    def add(self, job: EndedJob) -> None:
+        """Adds one job's hours."""
+        self.jobs += 1
+        for about, hours in self.hours.items():
+            hours.add(hours_of(job, about))
+
+
+def judge(when: Condition, own: Sums, everybody: Sums, coverage: float) -> tuple[Verdict, str]:
+    """The verdict on one user, and its reason."""
+    found = {fact: _compare(fact, own, everybody, coverage) for fact in _facts(when)}
+    lines = ([codes(found[it][0]) for it in line if isinstance(it, Fact)] for line in when.lines)
+    verdict = Verdict.of(both([either(line) for line in lines])[0])
+    reasons = (f"{fact.text}: {words}" for fact, (it, words) in found.items() if it == verdict)
+    return verdict, "; ".join(reasons)
+
+
+def _compare(fact: Fact, own: Sums, everybody: Sums, coverage: float) -> tuple[Verdict, str]:
+    about, part = TOTALS[fact.name]
+    hours, holds = own.hours.get(about, ResourceHours()), OPERATORS[fact.op]
+    if part == "jobs":
+        value = float(own.jobs)
+    elif part == "share":
+        value = 100 * hours.held / (everybody.hours[about].held or 1)
+    elif part == "util" and not hours.held:
+        return OK, "no job held any"
+    else:
+        value = getattr(hours, part) or 0
+    # Idle hours can only grow with more data, so those that were measured may settle it.
+    settled = part == "idle" and fact.op in (">", ">=") and holds(value, fact.value)
+    if part in ("idle", "util") and not settled and hours.measured < coverage * hours.held - 1e-9:
+        return UNKNOWN, f"only {hours.measured / hours.held:.0%} of the hours were measured"
+    return LOW if holds(round(value, 6), fact.value) else OK, f"is {show(value, fact.kind)}"
+
+
+class ExcusedTime:
+    """Time in which a job could be idle without a notice. A digest does not count it as idle."""
+
+    def __init__(self, policy: Policy, memory: Memory, snoozes: Sequence[Selector], now: float):
+        self.snoozes = snoozes  # the admins'
+        self._outages = list(memory.outages.items())
+        if trip := memory.trips.get(HOLDING):
+            self._outages.append((trip.at, now))
+        # An owner can edit a claim up to the most that the site allows.
+        allowed = policy.longest_snooze
+        self._claims: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        for key, seen in memory.snoozed.items():
+            self._claims[key.rpartition("@")[0]].append((seen, seen + allowed))
+
+    def seconds(self, job: EndedJob) -> float:
+        """How much of the job's run lay in outages, or in its owner's snooze."""
+        found, reached = 0.0, float(job.start)
+        for since, until in sorted((*self._outages, *self._claims.get(job.id, ()))):
+            found += max(min(until, job.end) - max(since, reached), 0)
+            reached = max(reached, until)
+        return found
+
+
+def selected(
+    digest: Digest, excused: ExcusedTime, jobs: Iterable[EndedJob]
+) -> Iterator[tuple[EndedJob, EndedJob | None]]:
+    """Each job that the digest matches, and the part of it that is not exempt or excused."""
+    match, exceptions = digest.match or (Selector(),), (*digest.exceptions, *excused.snoozes)
+    keys = {key for each in (*match, *exceptions) for key in each.patterns}
+    kind_of = attrgetter("interactive", *(it for key in keys for it in _FIELDS.get(key, (key,))))
+    # Most jobs are alike in all that the selectors look at.
+    fitting: dict[object, tuple[list[Selector], list[Selector]]] = {}
+    for job in jobs:
+        if (kind := kind_of(job)) not in fitting:
+            if len(fitting) > _MOST_KINDS:
+                fitting.clear()
+            seen = job.job()
+            fitting[kind] = (
+                [each for each in match if each.fits(seen)],
+                [each for each in exceptions if each.fits(seen)],
+            )
+        matching, sparing = fitting[kind]
+        for each in matching:
+            if job.end < each.until and job.seconds < each.first:
+                spared = [0.0, *(min(it.first, it.until - job.start) for it in sparing)]
+                yield job, _counted(job, max(spared) + excused.seconds(job))
+                break
+
+
+def _counted(job: EndedJob, seconds: float) -> EndedJob | None:
+    """The job without so many seconds. The history does not say when it worked, so those
+    seconds are taken to be its idlest.
+    """
+    if not 0 < seconds < job.seconds:
+        return job if seconds <= 0 else None
+    gpu_measured = max(job.gpu_measured - seconds, 0)
+    return replace(
+        job,
+        seconds=job.seconds - seconds,
+        cpu_measured=max(job.cpu_measured - seconds, 0),
+        mem_measured=max(job.mem_measured - seconds, 0),
+        gpu_measured=gpu_measured,
+        gpu_zero=job.gpu_zero * gpu_measured / (job.gpu_measured or 1),
+        time_limit=job.time_limit * (1 - seconds / job.seconds),  # its share used stays the same
+    )

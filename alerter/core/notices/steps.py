@@ -1,0 +1,99 @@
+"""Turns the steps that are due into mails and cancels, or says why one has to wait."""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from alerter.core.memory.events import EventKind
+from alerter.core.memory.mail import Cancel, CancelOutcome, Mail, MailKind, Notice, NoticeMail
+from alerter.core.notices import cancel, outbox, snoozes
+from alerter.core.notices.ladder import told
+from alerter.core.notices.plan import Plan, Situation
+from alerter.core.notices.tracks import DueStep
+from alerter.core.policy import OWNER
+from alerter.core.review import evidence
+
+
+def take(situation: Situation, plan: Plan, due: list[DueStep], waiting: list[Mail]) -> None:
+    """Adds the due steps to the plan, the oldest job first. `waiting` is the outbox's mail."""
+    policy, roster, changes = situation.policy, situation.view.roster, plan.changes
+    owed = {mail.user for mail in waiting if outbox.is_unsent_notice(mail) and OWNER in mail.to}
+    room = cancel.room(policy, situation.memory, situation.now)
+    batches: dict[outbox.Envelope, list[DueStep]] = defaultdict(list)
+    for each in sorted(due, key=lambda each: (roster[each.slot].start, each.track.key)):
+        job, step, track = roster[each.slot], each.step, each.track
+        if why := _why_wait(situation, plan, each, room, owed):
+            plan.held[track.key] = why
+        elif step.cancel and (track.shadow or not each.ladder.armed):
+            changes.tracks[track.key] = replace(track, step=each.number + 1)
+            event = situation.event(job.key, track.rule, EventKind.WOULD_CANCEL, each.number)
+            changes.events.append(event)
+        elif step.cancel:
+            order = Cancel(_notice(situation, plan, each), situation.now, step.to)
+            changes.cancels[job.key] = order
+            plan.cancel.append(order)
+        elif track.shadow:
+            _mail_in_shadow(situation, plan, each)
+        else:
+            batches[outbox.envelope(job, step.to, policy)].append(each)
+    for batch in batches.values():
+        _post(situation, plan, batch)
+
+
+def _why_wait(situation: Situation, plan: Plan, due: DueStep, room: int, owed: set[str]) -> str:
+    """Why a due step cannot be taken now. `owed` are the owners for whom a notice waits."""
+    job, step = situation.view.roster[due.slot], due.step
+    if due.track.shadow:
+        return ""
+    asked = plan.changes.cancels.get(job.key, situation.memory.cancels.get(job.key))
+    if asked and (step.cancel or asked.outcome is not CancelOutcome.FAILED):
+        return "its cancel has been asked for"
+    if step.cancel:
+        used_up = due.ladder.armed and len(plan.cancel) >= room
+        return "the hour's cancels are used up" if used_up else ""
+    if why := outbox.why_held(situation, plan, MailKind.NOTICE, job.user, step.to):
+        return why
+    if OWNER in step.to and job.user in owed and situation.policy.at_most_every:
+        return "an earlier mail to its owner is still waiting"
+    return ""
+
+
+def _post(situation: Situation, plan: Plan, batch: list[DueStep]) -> None:
+    """One mail for steps with the same envelope. A job that is cancelled now is left out."""
+    cancelled = {order.notice.job.key for order in plan.cancel}
+    if batch := [each for each in batch if each.track.job not in cancelled]:
+        notices = [_notice(situation, plan, each) for each in batch]
+        to = batch[0].step.to
+        mail = outbox.about_jobs(NoticeMail, notices, to, situation.policy, situation.now)
+        plan.changes.post(mail)
+        for each in batch:
+            plan.changes.tracks[each.track.key] = replace(each.track, waiting=mail.id)
+
+
+def _mail_in_shadow(situation: Situation, plan: Plan, due: DueStep) -> None:
+    """A shadow rule's mail is only recorded, and counts as accepted at once."""
+    track, to, now = due.track, due.step.to, situation.now
+    if OWNER not in to or situation.in_sending_hours:
+        wait = due.ladder.wait(track, due.number, now)
+        deadline = None if wait is None else now + wait
+        plan.changes.tracks[track.key] = told(track, due.number, now, deadline, OWNER in to)
+        event = situation.event(track.job, track.rule, EventKind.SHADOW, due.number, ", ".join(to))
+        plan.changes.events.append(event)
+
+
+def _notice(situation: Situation, plan: Plan, due: DueStep) -> Notice:
+    rule, view, now = due.ladder.rule, situation.view, situation.now
+    job, again = view.roster[due.slot], due.ladder.again(due.track, due.number)
+    return Notice(
+        job=job,
+        rule=rule.name,
+        step=due.number,
+        evidence=evidence.gather(
+            plan.judgements[rule.name].when, due.slot, view, situation.reasons
+        ),
+        advice=rule.advice,
+        snooze=snoozes.on_offer(rule, job.key, situation.memory, now),
+        again=again and max(again, situation.policy.at_most_every),
+        wait=due.ladder.wait(due.track, due.number, now),
+        thread=due.track.thread,
+    )

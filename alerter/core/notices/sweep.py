@@ -1,0 +1,31 @@
+"""Forgets what can no longer matter, so that the memory stays the same size."""
+
+from alerter.core.memory.tables import Changes, Moment
+from alerter.core.notices.plan import Situation
+from alerter.core.units import DAY, HOUR
+
+_LONG_RUN = 30 * DAY
+
+
+def sweep(situation: Situation, changes: Changes) -> None:
+    """Deletes old entries, once an hour."""
+    policy, memory, now = situation.policy, situation.memory, situation.now
+    if situation.view.listing_error or abs(now - memory.last.get(Moment.SWEPT, 0)) < HOUR:
+        return
+    changes.last[Moment.SWEPT] = now
+    slots = situation.view.roster.slots
+    # What was told outlives a job by a day, in case the job was only missing from a listing.
+    for key, track in memory.tracks.items():
+        if track.closed is not None and track.job not in slots and now - track.closed > DAY:
+            changes.tracks[key] = None
+    # A digest looks back on snoozes and outages, to the start of a long job.
+    kept = max((it.over + _LONG_RUN for it in policy.digests.values()), default=DAY)
+    for key, seen in memory.snoozed.items():
+        if key not in slots and now - seen > kept:
+            changes.snoozed[key] = None
+    for start, over in memory.outages.items():
+        if now - over > kept:
+            changes.outages[start] = None
+    for user, at in memory.owner_mailed.items():
+        if now - at > max(policy.at_most_every, DAY):
+            changes.owner_mailed[user] = None

@@ -1,0 +1,60 @@
+"""Judges one job on its own data. `alerter explain` and the job's page both do it here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from alerter.config.site import Config
+from alerter.core.job import Job
+from alerter.core.memory.tables import Memory
+from alerter.core.rules.judge import Judge, Judgement
+from alerter.core.rules.reasons import Reasons
+from alerter.core.verdict import NONE
+from alerter.core.view import View
+from alerter.observation.observer import Observer
+from alerter.state.state import State
+
+
+@dataclass(frozen=True)
+class JudgedJob:
+    """One job at one moment, in a view that has only its own measurements."""
+
+    job: Job
+    at: float
+    view: View
+    judgements: dict[str, Judgement]  # under every rule
+
+    @property
+    def slot(self) -> int:
+        """The job's slot in the view."""
+        return self.view.roster.slots[self.job.key]
+
+    @cached_property
+    def reasons(self) -> Reasons:
+        """Puts its verdicts in words."""
+        return Reasons(self.view, self.at)
+
+    @property
+    def applying(self) -> dict[str, Judgement]:
+        """The judgements of the rules that apply to it."""
+        return {name: it for name, it in self.judgements.items() if it.verdict(self.slot) != NONE}
+
+
+def observe_job(
+    config: Config, job: Job, others: Iterable[Job], at: float, shown: float = 0, poll: bool = True
+) -> Observer:
+    """Fetches one job's data. The others on its nodes are needed to tell whose that data is."""
+    observer = Observer(config, only=job, shown=shown, poll=poll)
+    hosts = {node.name for node in job.nodes}
+    observer.add(each for each in others if any(node.name in hosts for node in each.nodes))
+    observer.add([job])
+    observer.measure(at)
+    return observer
+
+
+def judge_job(
+    observer: Observer, job: Job, state: State, memory: Memory, at: float, listing_error: str
+) -> JudgedJob:
+    """Holds every rule against the job that `observe_job` has fetched."""
+    view = observer.view(state, at, listing_error)
+    return JudgedJob(job, at, view, Judge(view, memory.snoozed, at).judge(observer.config.policy))

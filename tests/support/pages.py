@@ -34,7 +34,7 @@ class Pages(ExitStack):
         if not self.server:
             self.start()
         self.story.run(length)
-        self.server.publish(self.story._cycle)
+        self.server.publish(self.story._cycle.latest)
 
     def get(self, path, viewer=None, **headers):
         headers |= {"X-Remote-User": viewer} if viewer else {}

@@ -8,7 +8,8 @@ import requests
 
 from alerter.metrics.stores import influx
 from alerter.metrics.stores.registry import STORES
-from alerter.preview.explain import SHOWN, observe
+from alerter.preview.explain import SHOWN
+from alerter.preview.one_job import observe_job
 from bench.cluster import DAY, HOUR, MEASUREMENTS, MINUTE, MONDAY, Cluster
 from bench.figures import Meter, Row, at_least, at_most, progress
 from bench.generated import GeneratedStore
@@ -64,7 +65,7 @@ class _Rounds:
         for number in range(count):
             server.load(site.now, site.now + step)
             server.settle()
-            store, floor_first = site.cache.store, in_turn and number % 2
+            store, floor_first = site.cache.reader.store, in_turn and number % 2
             if floor_first:
                 self.floor.around(store.floor)(step)
             store.statements.clear()
@@ -102,7 +103,7 @@ def _explain(site):
     jobs = [job for job in site.cycle.observer.roster if job.end is None]
     job = min((job for job in jobs if job.gpus), key=lambda job: job.start)
     with mock.patch.dict(STORES, influx=Watched):
-        observe(site.cycle.config, job, jobs, site.now, SHOWN)
+        observe_job(site.cycle.config, job, jobs, site.now, SHOWN)
     owners = [points.keys[series][1] for points in replies for series in points.series]
     own = owners.count(job.id)
     result, detail = f"{len(owners) - own} points of other jobs", f"{own:,} of its own"
@@ -115,9 +116,9 @@ def rows(folder, size):
         config = configure(folder, server.database.url, server.database.name)
         site = Site(config, cluster, _BEGIN)
         progress("filling the cache with a generated day")
-        site.cache.store = GeneratedStore(cluster)
+        site.cache.reader.store = GeneratedStore(cluster)
         site.turn()
-        site.cache.store = _Recording(config.metrics[0])
+        site.cache.reader.store = _Recording(config.metrics[0])
         server.load(_BEGIN - HOUR, _BEGIN)  # with the next, the two hours that per job reads
         progress("backfilling an hour from InfluxDB")
         backfill = _Rounds(site, server, 2, 30 * MINUTE)

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from alerter.metrics.stores import influx
-from alerter.metrics.stores.query import Points
+from alerter.metrics.stores.query import MetricStore, Points
 from alerter.schedulers.slurm.listing import SqueueReader
 from bench import squeue
 from bench.figures import Meter
@@ -12,7 +12,7 @@ from bench.figures import Meter
 _CHUNK = 10_000  # rows, as InfluxDB sends them
 
 
-class GeneratedStore:
+class GeneratedStore(MetricStore):
     """A metric store for the series of bench/rules.yaml."""
 
     def __init__(self, cluster):

@@ -16,20 +16,20 @@ def _start(folder, jobs, now):
     global _site
     importlib.import_module("alerter.service.daemon")  # its libraries take memory too
     _site = Site(configure(folder), Cluster(jobs), now)
-    _site.cache.store = GeneratedReplies(_site.cache.section, _site.cluster)
+    _site.cache.reader.store = GeneratedReplies(_site.cache.section, _site.cluster)
 
 
 def _backfill():
     """Only the last half hour passes through JSON."""
-    replies, _site.cache.store = _site.cache.store, GeneratedStore(_site.cluster)
+    replies, _site.cache.reader.store = _site.cache.reader.store, GeneratedStore(_site.cluster)
     _site.turn()
-    _site.cache.store = replies
+    _site.cache.reader.store = replies
     _site.turn(30 * MINUTE)
     _site.cycle.save()
 
 
 def _cycle():
-    meter, making = Meter(), _site.cache.store.making
+    meter, making = Meter(), _site.cache.reader.store.making
     before = making.total
     with meter.running():
         _site.turn(MINUTE)
@@ -44,7 +44,7 @@ def _stop():
 def _resume():
     _site.turn(pending=_site.cluster.jobs)
     _site.turn(MINUTE, pending=_site.cluster.jobs)
-    spans = _site.cache.store.spans
+    spans = _site.cache.reader.store.spans
     return max(end for _, end in spans) - min(start for start, _ in spans), mebibytes("VmHWM")
 
 

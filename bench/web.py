@@ -87,16 +87,16 @@ def _cycles(site, server):
     for _ in range(_CYCLES):
         began = time.monotonic()
         site.turn(MINUTE)
-        server.publish(site.cycle)
+        server.publish(site.cycle.latest)
         yield time.monotonic() - began
 
 
 def _measure(folder, jobs):
     port, cluster = free_port(), Cluster(jobs)
     site = Site(configure(folder, more=f"web: {{listen: {port}}}\n"), cluster, MONDAY)
-    site.cache.store = GeneratedStore(cluster)
+    site.cache.reader.store = GeneratedStore(cluster)
     site.turn()
-    site.cache.store = GeneratedReplies(site.cache.section, cluster)
+    site.cache.reader.store = GeneratedReplies(site.cache.section, cluster)
     with (
         patch.dict(STORES, influx=_store_of_one_job(cluster)),
         closing(Server(site.cycle.config, Health())) as server,

@@ -11,7 +11,7 @@ _STEP = HOUR // 2
 def _week(folder, jobs):
     site = Site(configure(folder, more=f"every: {_STEP}s\n"), Cluster(jobs), MONDAY)
     site.cycle.source = GeneratedListing(site.cycle.config.jobs, site.cluster)
-    site.cache.store = GeneratedStore(site.cluster)
+    site.cache.reader.store = GeneratedStore(site.cluster)
     days = []
     for _ in range(7):
         for _ in range(DAY // _STEP):

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from alerter.config.fields import File, Misplaced, Text, TokenLogin, Url, choice, whole
 
-# Each has a class in schedulers/registry.py.
+# Each is in `SOURCES` in schedulers/registry.py.
 JOB_SOURCES = ("slurm", "pyslurm", "slurmrestd", "slurm-web", "gridengine", "file", "demo")
 LOCAL_SLURM = ("slurm", "pyslurm")  # with these, Slurm's commands are at hand
 _ONLY_FOR = {

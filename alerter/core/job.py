@@ -26,6 +26,8 @@ class Node(Struct, frozen=True, gc=False, omit_defaults=True):
     gpus: tuple[Gpu, ...] = ()
     host_cpus: int = 0  # all the node's logical CPUs; 0 where nothing tells
     guessed: bool = False  # only the job's totals are known, and this is an even part of them
+    core_ids: str = ""  # which of the node's cores it holds, like 0-3,8; empty where nothing tells
+    since: int = 0  # when it gained this node or a part of it; 0 if it has held it from its start
 
 
 class Job(Struct, frozen=True, gc=False, omit_defaults=True):

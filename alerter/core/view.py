@@ -51,6 +51,7 @@ class View:
     snoozes: Sequence[Selector] = ()  # the admins'
     listing_error: str = ""  # if set, the roster is as it was last seen
     released: float = 0  # when an admin last released the breaker
+    partial: bool = False  # it has only one job's measurements, so it says nothing of the cluster
     failures: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:

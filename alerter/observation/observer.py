@@ -16,7 +16,6 @@ from alerter.metrics.cache import saved
 from alerter.metrics.cache.attribution import RowIndex
 from alerter.metrics.cache.cache import Cache
 from alerter.metrics.cache.needs import needs_of
-from alerter.metrics.stores.polled import PolledStore
 from alerter.metrics.stores.query import MetricStore
 from alerter.metrics.stores.registry import open_store
 from alerter.state import notes
@@ -47,18 +46,21 @@ class Observer:
                 self._row_index,
                 config.cache_limit,
                 store,
-                only,
+                [only] if only else [],
             )
             for section, store in zip(
                 config.metrics, stores or list(map(open_store, config.metrics)), strict=True
             )
         ]
-        self._polled = [each.store for each in self.caches if isinstance(each.store, PolledStore)]
-        for store in self._polled:
-            store.lies_beside(config.state)
-            store.asks = poll
+        for store in self.stores:
+            store.attach(config.state, poll)
         self._admitted = -1
         self.snoozes: dict[Snooze, Selector] = {}
+
+    @property
+    def stores(self) -> list[MetricStore]:
+        """The store of each source, in the order of the configuration."""
+        return [cache.reader.store for cache in self.caches]
 
     @property
     def reach(self) -> float:
@@ -114,7 +116,7 @@ class Observer:
         return versions, ends
 
     def measure(self, now: float, ahead: float | None = None, restore: bool = False) -> None:
-        """Fetches what has become final. A replay knows all jobs up to `ahead`, and reads so far."""
+        """Fetches what has become final. A replay knows all jobs up to `ahead`."""
         changed = self._admitted != self.roster.version
         self._admitted = -1  # until each row holds its present owner's data, nothing may be saved
         if changed:
@@ -125,19 +127,17 @@ class Observer:
         self._admitted = self.roster.version
         if restore:
             self._saved.restore(self.roster, self.caches, now)
-        for store in self._polled:
-            store.cycle_began = now
+        for store in self.stores:
+            store.begin_cycle(now)
         for cache in self.caches:
             cache.fill(now, ahead)
 
     def keep_samples(self, now: float) -> None:
         """Saves the samples of the sources that have no past of their own."""
-        for store in self._polled:
-            since = now - max(self.reach, DAY)
-            if any(
-                cached.whole for cache in self.caches for cached in cache.cached_metrics.values()
-            ):
-                since = float(self.roster.start.min(initial=since))
+        since = now - max(self.reach, DAY)
+        if any(it.whole for cache in self.caches for it in cache.cached_metrics.values()):
+            since = float(self.roster.start.min(initial=since))
+        for store in self.stores:
             store.keep(since)
 
     def finished(self, now: float) -> list[Job]:

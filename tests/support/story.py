@@ -10,6 +10,7 @@ from alerter.core.errors import Failure
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.metric import METRICS
 from alerter.demo.simulated_job import SimulatedJob
+from alerter.metrics.stores.query import MetricStore
 from alerter.metrics.stores.registry import STORES
 from alerter.metrics.stores.simulated import SimulatedStore
 from alerter.preview.ruletest.timeline import Timeline
@@ -20,7 +21,7 @@ from alerter.state.state import State
 MONDAY = int(datetime(2027, 1, 4, tzinfo=UTC).timestamp())
 
 
-class Story:
+class Story(MetricStore):
     """It is the scheduler and the metric store too. The lag is 0 unless a test sets one."""
 
     def __init__(self, site, relay, monkeypatch):

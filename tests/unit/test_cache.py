@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.errors import Failure
 from alerter.core.job import Job, Node
-from alerter.metrics.stores.query import Points
+from alerter.metrics.stores.query import MetricStore, Points
 from alerter.observation.observer import Observer
 
 BEGIN = 1_700_000_040
@@ -20,7 +20,7 @@ METRICS = {"source": "demo", "interval": "1m", "lag": "2m", "series": {"cpu.core
 PLAIN = {"mean": np.mean, "max": np.max, "min": np.min}
 
 
-class World:
+class World(MetricStore):
     """Jobs that come and go, with gaps, ties and several samples in a minute. Also their store."""
 
     def __init__(self, seed):

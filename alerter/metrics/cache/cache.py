@@ -5,10 +5,8 @@ the first backfill, a steady cycle, the gap after an outage and a job that is li
 the same thing.
 """
 
-import gc
 import math
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,40 +15,28 @@ from alerter.config.series import NODE_SHARE
 from alerter.core import units
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.errors import Failure
-from alerter.core.hostlist import short_name
 from alerter.core.job import Job
 from alerter.core.metric import Per
 from alerter.core.roster import Floats, Ints, grown
 from alerter.core.view import Reading
-from alerter.metrics.cache import samples
-from alerter.metrics.cache.attribution import Owned, RowIndex
+from alerter.metrics.cache.attribution import RowIndex
 from alerter.metrics.cache.cached_metric import NEVER, CachedMetric
 from alerter.metrics.cache.needs import (
     Need,
-    SeriesQuery,
-    TagLayout,
     intervals,
     per_of,
-    queries_for,
 )
-from alerter.metrics.cache.samples import Block, Carry, Span
-from alerter.metrics.stores.query import MetricStore, Query
+from alerter.metrics.cache.reader import BlockReader, Fetched
+from alerter.metrics.cache.samples import Span
+from alerter.metrics.stores.query import MetricStore
 
-_SLICE_CELLS = 400_000  # rows times intervals in one query, which bounds its memory
-_LEAST_SLICE = 16  # intervals: each query pays for finding its series, here and in the store
 _LONGEST_GAP = units.DAY  # made up for the totals' sake, where no window reaches so far
 _LONGEST_JOB = 60 * units.DAY
 
 
-@dataclass(frozen=True)
-class _Fetched:
-    """Fetched and not yet final: a replay reads ahead of its clock."""
-
-    span: Span
-    blocks: dict[str, Block]
-
-
 class Cache:
+    """One source's windows for all rows. It is what `core.view.Usage` describes."""
+
     def __init__(
         self,
         section: MetricsSection,
@@ -58,32 +44,19 @@ class Cache:
         row_index: RowIndex,
         limit: float,
         store: MetricStore,
-        only: Job | None = None,
+        only: Sequence[Job] = (),
     ) -> None:
-        self.section, self.row_index, self.roster, self.limit = (
-            section,
-            row_index,
-            row_index.roster,
-            limit,
-        )
+        self.section, self.roster, self.limit = section, row_index.roster, limit
         self.name, self.interval, self.lag = section.name, section.interval, section.lag
-        self.store = store
         self.cached_metrics = {metric: CachedMetric(need) for metric, need in needs.items()}
-        self.series_queries = queries_for(list(needs), section, only)
-        layouts = (each.layout for each in self.series_queries)
+        stats = {metric: cached.stats for metric, cached in self.cached_metrics.items()}
+        self.reader = BlockReader(section, stats, row_index, store, only)
+        layouts = (way.layout for way in self.reader.ways)
         self.node_wide = any(it.per == "node" and it.job is None for it in layouts)
         self.error = ""
         self.end = 0  # the first interval that is not final
-        self._renamed = {short_name(a): short_name(b) for a, b in section.hosts.items()}
         self._born: dict[Per, Ints] = {"node": np.zeros(0, int), "gpu": np.zeros(0, int)}
-        self._carried: dict[SeriesQuery, tuple[int, Carry]] = {}
-        self._fetched: _Fetched | None = None
-        # Points in an interval. A row can be a hundred parts, so with those it starts high.
-        self._density = (
-            _SLICE_CELLS
-            // 8
-            * any(series_query.series.parts for series_query in self.series_queries)
-        )
+        self._fetched: Fetched | None = None  # not yet final: a replay reads ahead of its clock
         self._readings: dict[tuple[str, str, float], Reading] = {}
 
     @property
@@ -97,6 +70,7 @@ class Cache:
         return (depth + 1) * self.interval + self.lag
 
     def end_at(self, now: float) -> int:
+        """The first interval that is not final at that time."""
         return math.floor((now - self.lag) / self.interval)
 
     def has(self, metric: str) -> bool:
@@ -114,13 +88,9 @@ class Cache:
         )
 
     def obstacle(self, metric: str, slot: int) -> str:
-        series_queries = [
-            series_query for series_query in self.series_queries if series_query.metric == metric
-        ]
-        needs_size = any(series_query.series.unit == NODE_SHARE for series_query in series_queries)
-        return self.row_index.obstacle(
-            slot, [series_query.layout for series_query in series_queries], needs_size
-        )
+        ways = [way for way in self.reader.ways if way.metric == metric]
+        needs_size = any(way.series.unit == NODE_SHARE for way in ways)
+        return self.reader.row_index.obstacle(slot, [way.layout for way in ways], needs_size)
 
     def admit(self, now: float) -> None:
         """Make room for the roster's new rows."""
@@ -176,88 +146,15 @@ class Cache:
             fetched = self._fetched
             if fetched is None or not fetched.span.first <= first < fetched.span.last:
                 self._fetched = None
-                last = min(first + self._slice(), horizon)
+                last = min(first + self.reader.slice_length(), horizon)
                 wanted = [metric for metric, start in due.items() if start < last] or list(due)
-                fetched = self._fetched = self._fetch(Span(first, last, self.interval), wanted)
+                fetched = self._fetched = self.reader.read(Span(first, last, self.interval), wanted)
             part = slice(first - fetched.span.first, end - fetched.span.first)
             for metric, block in fetched.blocks.items():
-                self.cached_metrics[metric].add(first, {s: b[part] for s, b in block.items()}, end)
+                cached = self.cached_metrics[metric]
+                cached.add(first, {stat: values[part] for stat, values in block.items()}, end)
+                cached.by_row["pooled"] |= fetched.pooled[metric]
             unproven = False
-
-    def _slice(self) -> int:
-        """How many intervals to ask for at once."""
-        rows = max(1, *map(len, self.roster.rows.values()))
-        return max(max(_SLICE_CELLS, _LEAST_SLICE * rows) // max(self._density, rows), 1)
 
     def _longest(self, cached: CachedMetric) -> int:
         return intervals(_LONGEST_JOB if cached.whole else _LONGEST_GAP, self.interval)
-
-    def _fetch(self, span: Span, metrics: list[str]) -> _Fetched:
-        by_query: dict[Query, list[SeriesQuery]] = defaultdict(list)
-        for series_query in self.series_queries:
-            if series_query.metric in metrics:
-                by_query[series_query.query].append(series_query)
-        found: dict[SeriesQuery, Block] = {}
-        self._density //= 16  # not to 0: an empty stretch says little of the next
-        for query, series_queries in by_query.items():
-            gc.disable()  # a reply is a million objects, none in a cycle, and all gone on return
-            try:
-                found |= self._run(query, series_queries, span)
-            finally:
-                gc.enable()
-        blocks = {metric: self._merged(metric, found, span) for metric in metrics}
-        return _Fetched(span, blocks)
-
-    def _run(
-        self, query: Query, series_queries: list[SeriesQuery], span: Span
-    ) -> dict[SeriesQuery, Block]:
-        counters = [series_query for series_query in series_queries if series_query.series.counter]
-        carried = all(
-            self._carried.get(series_query, (None,))[0] == span.first for series_query in counters
-        )
-        start = span.first - (0 if carried else samples.COUNTER_REACH)
-        points = self.store.fetch(query, start * self.interval, span.last * self.interval)
-        self._density = max(self._density, len(points.times) // (span.last - start))
-        owners: dict[TagLayout, Owned] = {}
-        found = {}
-        for series_query in series_queries:
-            values = samples.readings(series_query, points)
-            if series_query.series.counter:
-                carry = self._carried[series_query][1] if carried else {}
-                values, carry = samples.rates(points, values, carry, span)
-                self._carried[series_query] = span.last, carry
-            if not np.isnan(values).all():
-                if series_query.layout not in owners:
-                    owners[series_query.layout] = self.row_index.own(
-                        points, series_query.layout, self._renamed
-                    )
-                rows, stats = (
-                    self.roster.rows[series_query.layout.per],
-                    self.cached_metrics[series_query.metric].stats,
-                )
-                found[series_query] = samples.block(
-                    series_query, points, values, owners[series_query.layout], rows, span, stats
-                )
-        return found
-
-    def _merged(self, metric: str, found: dict[SeriesQuery, Block], span: Span) -> Block:
-        """In each interval, the first feed that has a value."""
-        cached, width = self.cached_metrics[metric], len(self.roster.rows[per_of(metric)])
-        merged: Block = {s: np.full((len(span), width), np.nan, np.float32) for s in cached.stats}
-        slots, named = self.roster.rows["gpu"].slot, None  # by interval and slot
-        for series_query in self.series_queries:
-            if series_query.metric == metric and series_query in found:
-                taken = np.isnan(merged["mean"]) & ~np.isnan(found[series_query]["mean"])
-                if series_query.layout.gpu and series_query.layout.job is not None:
-                    if named is None:
-                        named = np.zeros((len(span), len(self.roster)), bool)
-                    when, row = taken.nonzero()
-                    named[when, slots[row]] = True
-                elif series_query.layout.gpu and named is not None:
-                    # Where the collector names a job's GPUs, no other is guessed by its index.
-                    taken &= ~named[:, slots]
-                for stat, values in merged.items():
-                    np.copyto(values, found[series_query][stat], where=taken)
-                if series_query.layout.pooled:
-                    cached.by_row["pooled"] |= taken.any(axis=0)
-        return merged

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from alerter.config.metrics import MetricsSection
@@ -93,27 +93,23 @@ def per_of(metric: str) -> Per:
 
 
 def queries_for(
-    metrics: list[str], section: MetricsSection, only: Job | None = None
+    metrics: list[str], section: MetricsSection, only: Sequence[Job] = ()
 ) -> list[SeriesQuery]:
     """In order of preference. Series that differ only in their fields share a query."""
-    series_queries = [
-        series_query
+    ways = [
+        way
         for metric in metrics
         for series in section.series[metric]
-        for series_query in _queries_of(metric, series, section, only)
+        for way in _queries_of(metric, series, section, only)
     ]
     fields: dict[Query, dict[str, None]] = defaultdict(dict)
-    for series_query in series_queries:
-        fields[series_query.query] |= dict.fromkeys(
-            (*series_query.series.field, *series_query.series.per)
-        )
-    return [
-        replace(f, query=replace(f.query, fields=tuple(fields[f.query]))) for f in series_queries
-    ]
+    for way in ways:
+        fields[way.query] |= dict.fromkeys((*way.series.field, *way.series.per))
+    return [replace(f, query=replace(f.query, fields=tuple(fields[f.query]))) for f in ways]
 
 
 def _queries_of(
-    metric: str, series: Series, section: MetricsSection, only: Job | None
+    metric: str, series: Series, section: MetricsSection, only: Sequence[Job]
 ) -> Iterator[SeriesQuery]:
     """One for each tag that may name the host. Their queries have no fields yet."""
     gpu = section.gpu_tag if series.gpu_tag is None else series.gpu_tag
@@ -138,8 +134,10 @@ def _queries_of(
         yield SeriesQuery(metric, series, query, layout)
 
 
-def _only(job: Job, host: str, series: Series, section: MetricsSection) -> list[tuple[str, str]]:
-    nodes = {hostlist.short_name(node.name) for node in job.nodes}
+def _only(
+    jobs: Sequence[Job], host: str, series: Series, section: MetricsSection
+) -> list[tuple[str, str]]:
+    nodes = {hostlist.short_name(node.name) for job in jobs for node in job.nodes}
     nodes |= {
         hostlist.short_name(theirs)
         for theirs, ours in section.hosts.items()
@@ -148,6 +146,7 @@ def _only(job: Job, host: str, series: Series, section: MetricsSection) -> list[
     names = "|".join(map(re.escape, sorted(nodes)))
     where = [(host, f"/(?i)^({names})([.:].*)?$/")] if len(names) <= _LONGEST_FILTER else []
     if series.job_tag and not series.job_from:
-        ids = "|".join(map(re.escape, filter(None, (job.id, job.alias, job.label))))
-        where.append((series.job_tag, f"/(^|[^0-9])({ids})([^0-9]|$)/"))
+        every = {name for job in jobs for name in (job.id, job.alias, job.label) if name}
+        if len(ids := "|".join(map(re.escape, sorted(every)))) <= _LONGEST_FILTER // 4:
+            where.append((series.job_tag, f"/(^|[^0-9])({ids})([^0-9]|$)/"))
     return where

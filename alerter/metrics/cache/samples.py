@@ -29,8 +29,8 @@ class Span:
         return self.last - self.first
 
 
-def readings(series_query: SeriesQuery, points: Points) -> Floats:
-    series, fields = series_query.series, series_query.query.fields
+def readings(way: SeriesQuery, points: Points) -> Floats:
+    series, fields = way.series, way.query.fields
     values: Floats = points.values[:, list(map(fields.index, series.field))].sum(axis=1)
     if series.per:
         whole = points.values[:, list(map(fields.index, series.per))].sum(axis=1)
@@ -63,7 +63,7 @@ def rates(points: Points, values: Floats, carry: Carry, span: Span) -> tuple[Flo
 
 
 def block(
-    series_query: SeriesQuery,
+    way: SeriesQuery,
     points: Points,
     values: Floats,
     owned: Owned,
@@ -71,7 +71,7 @@ def block(
     span: Span,
     stats: Collection[str],
 ) -> Block:
-    series = series_query.series
+    series = way.series
     values = (values[owned.point] * series.scale + series.offset) * series.factor
     if owned.weight is not None:
         values *= owned.weight
@@ -91,7 +91,7 @@ def block(
         present, inverse = np.unique(position * width + owned.part[inside], return_inverse=True)
         position, part = np.divmod(present, width)
         cells, size = position * len(rows) + owned.part_row[part], len(span) * len(rows)
-        telling = _telling(series_query, points)[owned.part_series[part]]
+        telling = _telling(way, points)[owned.part_series[part]]
         told = np.bincount(cells, telling, size) > 0
         found = {
             stat: np.where(told, np.bincount(cells, each, size), np.nan)
@@ -101,11 +101,11 @@ def block(
     return {stat: each.astype(np.float32).reshape(shape) for stat, each in found.items()}
 
 
-def _telling(series_query: SeriesQuery, points: Points) -> Floats:
+def _telling(way: SeriesQuery, points: Points) -> Floats:
     """By series: 0 for a part that proves nothing when it is alone."""
     telling = np.ones(len(points.keys))
-    for tag, mute in series_query.series.not_alone.items():
-        position = series_query.query.tags.index(tag)
+    for tag, mute in way.series.not_alone.items():
+        position = way.query.tags.index(tag)
         telling *= [key[position] not in mute for key in points.keys]
     return telling
 

@@ -18,7 +18,7 @@ from alerter import http
 from alerter.config.metrics import MetricsSection
 from alerter.config.series import is_pattern
 from alerter.core.errors import Failure
-from alerter.metrics.stores.query import Points, Query, Tags
+from alerter.metrics.stores.query import MetricStore, Points, Query, Tags
 
 T = TypeVar("T")
 # For up to so many intervals the server is quicker with tags as columns than with GROUP BY.
@@ -65,7 +65,7 @@ def _filter(tag: str, value: str) -> str:
     return f"{_name(tag)} =~ /{escaped}/"
 
 
-class InfluxStore:
+class InfluxStore(MetricStore):
     """The `MetricStore` for `source: influx`."""
 
     def __init__(self, section: MetricsSection) -> None:

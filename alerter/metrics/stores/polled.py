@@ -10,13 +10,15 @@ from alerter.core.errors import Failure
 from alerter.core.units import MINUTE
 from alerter.metrics.stores import polls
 from alerter.metrics.stores.polls import Poll, PollFolder, Readings
-from alerter.metrics.stores.query import Points, Query, Tags
+from alerter.metrics.stores.query import MetricStore, Points, Query, Tags
 
 log = logging.getLogger(__name__)
 _LONGEST_CYCLE = 10 * MINUTE
 
 
-class PolledStore:
+class PolledStore(MetricStore):
+    """A subclass names its `tags`, and implements `poll`."""
+
     tags: Tags
 
     def __init__(self, section: MetricsSection) -> None:
@@ -24,8 +26,8 @@ class PolledStore:
         series = [each for alternatives in section.series.values() for each in alternatives]
         self.fields = sorted({name for each in series for name in (*each.field, *each.per)})
         self._counts = any(each.counter for each in series)
-        self.cycle_began = 0.0
-        self.asks = True  # if not, it has only what the daemon has kept
+        self._cycle_began = 0.0
+        self._may_poll = True  # if not, it has only what the daemon has kept
         self._folder: PollFolder | None = None
         self._unsaved: dict[int, Poll] = {}
         self._polled = -1  # in which interval
@@ -35,18 +37,24 @@ class PolledStore:
         """What is fresh now, or a Failure."""
         raise NotImplementedError
 
-    def lies_beside(self, state: Path) -> None:
+    def begin_cycle(self, now: float) -> None:
+        self._cycle_began = now
+
+    def attach(self, state: Path, poll: bool) -> None:
+        self._may_poll = poll
         name = hashlib.sha256(self.section.name.encode()).hexdigest()[:8]
         folder = state.with_name(f"{state.name}.samples")
         self._folder = PollFolder(folder / f"{self.section.source}-{name}")
 
     def fetch(self, query: Query, start: float, end: float) -> Points:
         section, now, folder = self.section, time.time(), self._folder
-        if 0 <= now - self.cycle_began < section.interval:
-            now = self.cycle_began  # a slow listing must not push the sample into the next interval
+        if 0 <= now - self._cycle_began < section.interval:
+            now = (
+                self._cycle_began
+            )  # a slow listing must not push the sample into the next interval
         times = {*(folder.times() if folder else ()), *self._unsaved}
         present = end > now - section.lag - section.interval - _LONGEST_CYCLE
-        if self.asks and present and now // section.interval != self._polled:
+        if self._may_poll and present and now // section.interval != self._polled:
             self._take(now, times)
         wanted = sorted(at for at in times | self._unsaved.keys() if start <= at / 1000 < end)
         found = (self._unsaved.get(at) or (folder.read(at) if folder else None) for at in wanted)
@@ -66,7 +74,6 @@ class PolledStore:
         self._unsaved[millis] = polls.taken(millis, self.tags, self.fields, readings)
 
     def keep(self, since: float) -> None:
-        """Saves what is new, and forgets what is older than that."""
         assert self._folder
         # After the clock is put back, some lie in the future.
         wanted = range(int(since * 1000), int(time.time() * 1000) + 1)

@@ -1,7 +1,6 @@
 """All that a source said at one moment, and the folder in which such polls are kept."""
 
 import logging
-import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from msgspec import DecodeError, Struct, msgpack
 
-from alerter.config.series import is_pattern
 from alerter.core.errors import Failure
 from alerter.core.roster import Floats, Ints
 from alerter.metrics.stores.query import Points, Query, Tags
@@ -61,17 +59,13 @@ def _numbered(query: Query, poll: Poll, numbers: dict[Tags, int]) -> Ints:
     found = []
     for key in msgpack.decode(poll.keys):
         tags = dict(zip(poll.tags, key, strict=True))
-        if all(_fits(tags.get(tag, ""), wanted) for tag, wanted in query.where):
+        if query.selects(tags):
             found.append(
                 numbers.setdefault(tuple(tags.get(t, "") for t in query.tags), len(numbers))
             )
         else:
             found.append(-1)
     return np.array(found, np.intp)
-
-
-def _fits(value: str, wanted: str) -> bool:
-    return bool(re.search(wanted[1:-1], value)) if is_pattern(wanted) else value == wanted
 
 
 class PollFolder:

@@ -19,7 +19,7 @@ from alerter.config.metrics import MetricsSection
 from alerter.config.series import is_pattern
 from alerter.core.errors import Failure
 from alerter.core.roster import Floats
-from alerter.metrics.stores.query import Join, Points, Query, Tags, moments
+from alerter.metrics.stores.query import Join, MetricStore, Points, Query, Tags, moments
 
 Labels = dict[str, str]
 _Found = tuple[Labels, Floats]  # a series, and its samples' times and values as two columns
@@ -70,7 +70,7 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-class PrometheusStore:
+class PrometheusStore(MetricStore):
     """The `MetricStore` for `source: prometheus`."""
 
     def __init__(self, section: MetricsSection) -> None:

@@ -1,11 +1,14 @@
 """What the cache asks of a metric store, and what it gets back."""
 
-from collections.abc import Sequence
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from pathlib import Path
 
 import numpy as np
 
+from alerter.config.series import is_pattern
 from alerter.core.roster import Floats, Ints
 
 Tags = tuple[str, ...]
@@ -23,12 +26,23 @@ class Join:
 
 @dataclass(frozen=True)
 class Query:
+    """Asks for some fields of one measurement, series by series."""
+
     measurement: str
     fields: tuple[str, ...]
     tags: Tags  # those that tell its series apart
     where: tuple[tuple[str, str], ...]  # a tag and its value, or a /pattern/ to search it for
     plus: tuple[str, ...] = ()  # further measurements, whose fields are added
     join: Join | None = None
+
+    def selects(self, tags: Mapping[str, str]) -> bool:
+        """Whether a series with these tags passes `where`."""
+        return all(
+            re.search(wanted[1:-1], tags.get(tag, ""))
+            if is_pattern(wanted)
+            else tags.get(tag, "") == wanted
+            for tag, wanted in self.where
+        )
 
 
 @dataclass(frozen=True)
@@ -41,9 +55,21 @@ class Points:
     values: Floats  # point by field; NaN where it lacks one
 
 
-class MetricStore(Protocol):
+class MetricStore(ABC):
+    """A source of samples. Only a store that has no past of its own needs more than `fetch`."""
+
+    @abstractmethod
     def fetch(self, query: Query, start: float, end: float) -> Points:
-        """All samples from `start` up to but without `end`, or a Failure: never a part."""
+        """All samples from `start` up to but without `end`. Raises Failure, never gives a part."""
+
+    def attach(self, state: Path, poll: bool) -> None:  # noqa: B027
+        """Says where the state lies, and whether the store may ask its source for the present."""
+
+    def begin_cycle(self, now: float) -> None:  # noqa: B027
+        """Says at what time the cycle began to which the next fetches belong."""
+
+    def keep(self, since: float) -> None:  # noqa: B027
+        """Saves the samples that the store has taken itself, and forgets those before `since`."""
 
 
 def moments(series: Ints, times: Floats) -> tuple[Ints, Ints]:
@@ -71,7 +97,7 @@ def _total(terms: Sequence[Points]) -> Points:
     return Points(list(keys), series[firsts], times[firsts], table.sum(axis=0))
 
 
-class AddingStore:
+class AddingStore(MetricStore):
     """Does a query's `plus` for a store that reads one measurement at a time."""
 
     def __init__(self, store: MetricStore) -> None:

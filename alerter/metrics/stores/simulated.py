@@ -7,10 +7,10 @@ import numpy as np
 from alerter.config.metrics import MetricsSection
 from alerter.demo import cluster
 from alerter.demo.simulated_job import SimulatedJob
-from alerter.metrics.stores.query import Points, Query, Tags
+from alerter.metrics.stores.query import MetricStore, Points, Query, Tags
 
 
-class SimulatedStore:
+class SimulatedStore(MetricStore):
     """Its measurements are named after the metrics, and tagged host, job and gpu."""
 
     def __init__(self, between: Callable[[float, float], Iterable[SimulatedJob]], interval: float):

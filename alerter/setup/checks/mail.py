@@ -10,7 +10,7 @@ from alerter.config.mail import MailSection
 from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.core.memory.mail import Mail
+from alerter.core.memory.mail import NoticeMail
 from alerter.core.text import counted
 from alerter.mail.addresses import AddressBook
 from alerter.mail.compose import Wording
@@ -99,7 +99,7 @@ def _cause(error: Exception) -> str:
 
 def _test_mail(config: Config, section: MailSection, address: str) -> CheckResult:
     now = time.time()
-    mail = Mail(uuid.uuid4().hex, "test", (address,), now)
+    mail = NoticeMail(id=uuid.uuid4().hex, to=(address,), created=now)
     prefix = f"[{config.cluster}] " if config.cluster else ""
     subject = f"{prefix}Test mail from alerter"
     text = "This is the test mail of alerter doctor. Notices about jobs will come the same way."

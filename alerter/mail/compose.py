@@ -41,11 +41,13 @@ class Composer:
     def compose(self, mail: Mail, now: float) -> Wording:
         """Words a mail as it is sent at `now`. If a site's template fails, ours is used."""
         try:
-            return self.compose_with(self.templates, mail, now)
+            wording = self.compose_with(self.templates, mail, now)
         except Invalid as invalid:
             # A branch that `check` did not reach must not cost the notice.
             log.error("using the built-in template instead: %s", invalid)
             return self.compose_with(self._ours, mail, now)
+        # A site's copy of an earlier admin template has no words for a topic that is newer.
+        return wording if wording.text.strip() else self.compose_with(self._ours, mail, now)
 
     def compose_with(self, templates: Templates, mail: Mail, now: float) -> Wording:
         """Words a mail by these templates. Raises Invalid if one of them fails."""

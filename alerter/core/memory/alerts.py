@@ -50,4 +50,10 @@ class CancelFailed(_Topic, frozen=True, tag="cancel failed"):
     why: str
 
 
-Alert = BreakerTripped | SourceDown | RuleBlind | MailRefused | CancelFailed
+class CardsCrossed(_Topic, frozen=True, tag="crossed"):
+    """On these nodes, a job's GPUs read idle while GPUs that no job holds are busy."""
+
+    nodes: list[str]
+
+
+Alert = BreakerTripped | SourceDown | RuleBlind | MailRefused | CancelFailed | CardsCrossed

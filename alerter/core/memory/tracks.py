@@ -24,6 +24,7 @@ class Track(Struct, frozen=True, omit_defaults=True):
     waiting: str = ""  # the mail in the outbox
     deadline: float | None = None  # the time named in a warning that the relay accepted
     thread: str = ""
+    first_told: float | None = None  # when this climb of the ladder first mailed the owner
 
     @property
     def key(self) -> str:

@@ -123,5 +123,6 @@ def told(track: Track, step: int, at: float, deadline: float | None, to_owner: b
     if track.closed is None and step == track.step:
         track = replace(track, step=step + 1, clock=at, paused=track.paused and at)
     if to_owner and track.closed is None:
-        track = replace(track, deadline=deadline and max(deadline, track.deadline or 0))
+        deadline = deadline and max(deadline, track.deadline or 0)
+        track = replace(track, deadline=deadline, first_told=track.first_told or at)
     return track

@@ -41,7 +41,7 @@ class BlockReader:
         store: MetricStore,
         only: Sequence[Job] = (),
     ) -> None:
-        """`stats` has the statistics to make, by metric. `only` narrows the queries to some jobs."""
+        """`stats` has each metric's statistics. `only` narrows the queries to some jobs."""
         self.store, self.row_index, self.roster = store, row_index, row_index.roster
         self.ways = queries_for(list(stats), section, only)
         self._stats, self._interval = stats, section.interval

@@ -11,7 +11,6 @@ from pydantic import Field, ValidationInfo, model_validator
 from alerter.config.fields import (
     ADDRESS,
     Address,
-    Count,
     Day,
     Duration,
     File,
@@ -44,6 +43,19 @@ def _domain(text: str) -> str:
     if not ADDRESS.fullmatch(f"x@{text.removeprefix('@')}"):
         raise ValueError(f'"{text}" is not a domain: write one like example.edu')
     return text.removeprefix("@").lower()
+
+
+def _ehlo_name(text: str) -> str:
+    is_literal = re.fullmatch(r"\[([0-9.]{7,15}|IPv6:[0-9a-fA-F:.]{2,45})\]", text)
+    if not is_literal and not ADDRESS.fullmatch(f"x@{text}"):
+        raise ValueError(f'"{text}" is not a host name: write one like login1.example.edu')
+    return text
+
+
+def _rate(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{0,12}\.?[0-9]{1,12}", text) or float(text) < 0.001:
+        raise ValueError(f'"{text}" is not a number from 0.001 up: write 0.5 for 30 mails a minute')
+    return float(text)
 
 
 def _command(value: Any) -> list[str]:
@@ -81,6 +93,8 @@ class MailSection(Login):
     """The relay's port. Default: 25, 587 or 465, by `security`."""
     security: Annotated[str, choice("none", "starttls", "tls")] = "none"
     """How the connection is encrypted."""
+    ehlo_name: Annotated[str, reads(_ehlo_name, "host name")] = ""
+    """The name by which this host greets the relay. Default: its full name, or else its address."""
     folder: File | None = None
     """In place of `host`: write `.eml` files here, and send nothing."""
     sender: Sender = Field(("", "alerter@localhost"), alias="from")
@@ -105,8 +119,8 @@ class MailSection(Login):
     """The least time between mails to one owner. Notices wait for the next mail (or mails, if
     their recipients differ). `0s` turns this off.
     """
-    per_second: Count = 5
-    """The most mails to send in a second."""
+    per_second: Annotated[float, reads(_rate, "number")] = 5
+    """The most mails to send in a second. `0.5` is 30 a minute."""
     hours: Many[Annotated[SendingHours, reads(SendingHours.parse, "hours")]] = []
     """When owners may be warned. Default: always."""
     days_off: Many[Day] = []

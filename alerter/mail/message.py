@@ -14,6 +14,7 @@ _SEVEN_BITS = SMTP.clone(cte_type="7bit")
 
 
 def message(mail: Mail, wording: Wording, to: list[str], config: Config, now: float) -> bytes:
+    """The mail with its headers, a plain part and an HTML part, in 7-bit ASCII."""
     assert config.mail
     name, sender = config.mail.sender
     domain = sender.partition("@")[2]
@@ -22,7 +23,7 @@ def message(mail: Mail, wording: Wording, to: list[str], config: Config, now: fl
     built["To"] = [Address("", *address.split("@")) for address in to]
     if reply_to := config.mail.reply_to:
         built["Reply-To"] = Address(reply_to[0], *reply_to[1].split("@"))
-    # The library would decode an encoded word in a job's name, line breaks and all.
+    # The library would decode an encoded word in a job's name, which could add a line break.
     built["Subject"] = wording.subject.replace("=?", "= ?")
     built["Date"] = format_datetime(datetime.fromtimestamp(now, config.timezone))
     built["Message-ID"] = f"<{mail.id}@{domain}>"
@@ -32,5 +33,5 @@ def message(mail: Mail, wording: Wording, to: list[str], config: Config, now: fl
         built["References"] = " ".join(f"<{thread}@{domain}>" for thread in threads)
     built.set_content(wording.text, cte="quoted-printable")
     built.add_alternative(wording.html, subtype="html", cte="quoted-printable")
-    # The library moves a subject that just fits a line of its own there, and so adds a space.
+    # The library folds some long subjects before their first word, which adds a space to them.
     return built.as_bytes().replace(b"\r\nSubject:\r\n ", b"\r\nSubject: ", 1)

@@ -31,6 +31,7 @@ from alerter.mail.templates import Templates
 
 
 def problems_of(config: Config) -> list[Problem]:
+    """The mistakes in the site's templates and address maps."""
     found = _in_templates(config) if config.templates else []
     for path in filter(None, (config.mail.map, config.mail.sponsors) if config.mail else ()):
         try:

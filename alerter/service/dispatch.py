@@ -18,6 +18,7 @@ from alerter.core.memory.tables import Changes, Memory
 from alerter.core.notices import cancel, outbox
 from alerter.core.notices.outbox import Receipt
 from alerter.core.notices.plan import Plan
+from alerter.core.units import MINUTE
 from alerter.mail.compose import Composer
 from alerter.mail.courier import Courier
 from alerter.schedulers.source import JobSource
@@ -27,10 +28,14 @@ from alerter.state.state import Snooze, State
 log = logging.getLogger(__name__)
 _DEFERRALS_IN_A_ROW = 5  # more than that is the relay asking us to slow down
 _LOOKS_AFTER_CANCEL = (0.2, 1, 3)  # seconds before each
+# Bytes that an outcome may need, with SQLite's journal: for any outcome, and for each notice in it.
+_ROOM, _ROOM_PER_NOTICE = 256 * 1024, 16 * 1024
+_NAP = 0.1  # seconds between two looks at `hurry`, while a mail waits for its turn
+_LONGEST_IDLE = 10  # seconds for which a connection is kept unused, as a relay would drop it
 
 
 def unforeseen(error: Exception) -> str:
-    """One line for a bug report. The error's own words could hold a secret."""
+    """One line for a bug report. It leaves out the error's words, which could hold a secret."""
     frames = traceback.extract_tb(error.__traceback__)[-6:]
     where = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
     return f"a bug in alerter: {type(error).__name__} at {where}"
@@ -53,6 +58,7 @@ class Dispatch:
             self.composer.templates.compile_all()  # now, before anybody can edit them
         self.in_flight = False  # a mail is with the relay, or a cancel with the scheduler
         self._undelivered = state.note(notes.MAIL_PROBLEM)
+        self._next_mail = 0.0  # by the monotonic clock: when `per_second` allows another
 
     def carry_out(
         self, plan: Plan, snoozes: list[Snooze], hurry: Callable[[], bool]
@@ -128,6 +134,7 @@ class Dispatch:
 
     def _commit_cancel(self, order: Cancel) -> None:
         """Stores a cancel at the last moment, since from then on the job's end counts as ours."""
+        self.state.require_room(_ROOM + _ROOM_PER_NOTICE)  # or its owner could not be told
         try:
             self._commit(Changes(cancels={order.notice.job.key: order}))
         except Failure:
@@ -167,7 +174,9 @@ class Dispatch:
         ordered = sorted(mails, key=lambda mail: (mail.tries, mail.created))
         queue = deque(mail.id for mail in ordered)
         problem, deferrals = "", 0
-        while queue and not courier.failure and deferrals < _DEFERRALS_IN_A_ROW and not hurry():
+        while queue and not courier.failure and deferrals < _DEFERRALS_IN_A_ROW:
+            if not self._await_turn(courier, hurry):
+                break
             with self._flight():
                 receipt, sequels = self._try(courier, self.memory.outbox[queue.popleft()])
             queue += [key for key in sequels if key not in queue]
@@ -175,15 +184,32 @@ class Dispatch:
             problem = next(iter(receipt.deferred.values()), problem)
         return problem
 
+    def _await_turn(self, courier: Courier, hurry: Callable[[], bool]) -> bool:
+        """Waits until `per_second` allows another mail. False leaves it to a later cycle."""
+        left = self._next_mail - time.monotonic()
+        if left > max(self.config.every, MINUTE):
+            return False
+        if left > _LONGEST_IDLE:
+            courier.outlet.close()
+        while left > 0 and not hurry():
+            time.sleep(min(left, _NAP))
+            left -= _NAP
+        return not hurry()
+
     def _try(self, courier: Courier, mail: Mail) -> tuple[Receipt, list[str]]:
         """Tries one mail. Returns its receipt, and the ids of the alerts that it gave rise to."""
-        # Stored before it is sent, which also shows that its outcome can be stored.
+        # A mail whose outcome cannot be stored would be sent again by each new process.
+        self.state.require_room(_ROOM + _ROOM_PER_NOTICE * len(mail.notices))
         mail = outbox.attempt(mail, self.clock())
         self._commit(Changes(outbox={mail.id: mail}))
+        copied = outbox.already_copied(mail, self.policy, self.memory, self.clock())
+        offered, began = courier.offered, time.monotonic()
         try:
-            receipt = courier.deliver(mail, self.clock())
+            receipt = courier.deliver(mail, self.clock(), copied)
         except Exception as error:  # one mail must not hold up the others
             receipt = Receipt(deferred={mail.id: unforeseen(error)})
+        if courier.offered > offered and courier.outlet.relayed:
+            self._next_mail = began + courier.spacing
         if receipt.accepted:
             jobs = " ".join(dict.fromkeys(notice.job.label for notice in mail.notices))
             log.info("mailed %s: %s %s", ", ".join(receipt.accepted), mail.kind, jobs[:200])

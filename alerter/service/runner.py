@@ -16,7 +16,7 @@ from alerter.state.database import Damaged, Taken, identity
 from alerter.state.state import State
 
 log = logging.getLogger(__name__)
-CYCLE = "cycle"  # among the failures: it did not get to its end
+CYCLE = "cycle"  # the name of the failure when a cycle does not reach its end
 
 
 class Runner:
@@ -29,9 +29,8 @@ class Runner:
         self.state = State(config.state, config.cluster, write=True)
         self._file = identity(config.state)
         self._clock = HostClock(self.state)
-        self.state.set_note(
-            notes.RULES_REJECTED, ""
-        )  # whatever rules an earlier daemon would not load
+        # Rules that an earlier daemon would not load are no longer a failure.
+        self.state.set_note(notes.RULES_REJECTED, "")
         self.cycle = Cycle(config, self.state, self._clock.now)
 
     def __enter__(self) -> Self:
@@ -68,6 +67,7 @@ class Runner:
         self.cycle = Cycle(config, self.state, self._clock.now)
 
     def _is_ours(self) -> bool:
+        """Whether the file at the state's path is still the one that we last wrote."""
         if not self._file or self._file != identity(self.state.path):
             return False
         self.state.commit()

@@ -1,9 +1,12 @@
-"""Opens the state file. One that is there but unfit is refused: an empty start would mail
-everybody again."""
+"""Opens and locks the state file.
+
+A damaged file is refused and never replaced, because an empty state would mail everybody again.
+"""
 
 import fcntl
 import os
 import sqlite3
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -17,6 +20,8 @@ _VITAL = ("memory", "notes", "snoozes")  # the tables that say who is not to be 
 
 
 class Damaged(Failure):
+    """The file cannot be read as a state."""
+
     def __init__(self, path: Path, error: Exception) -> None:
         super().__init__(
             f"the state {path} is damaged ({error}). Restore it from a backup, or move it away: "
@@ -30,6 +35,7 @@ class Taken(Failure):
 
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
+    """Turns the errors of SQLite and of the file system into failures that name the state."""
     try:
         yield
     except sqlite3.OperationalError as error:
@@ -43,13 +49,13 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def connect(path: Path, *, write: bool) -> sqlite3.Connection:
-    """A reader of a state that does not exist yet gets an empty one, and leaves no file."""
+    """Opens the state. If there is none, a writer creates it, and a reader gets an empty one."""
     with explained(path):
         if not path.exists():
             if not write:
                 return _empty(":memory:")
             _create(path)
-        # SQLite would open it, and fail at the first write. Its journal goes into the folder.
+        # SQLite would fail only at the first write. It needs the folder too, for its journal.
         if write and not all(os.access(it, os.W_OK) for it in (path, path.resolve().parent)):
             raise Failure(f"cannot use the state {path}: it or its folder is read-only")
         # Read-write even to read: that is how SQLite undoes what a killed writer left half done.
@@ -80,7 +86,7 @@ def _prepare(database: sqlite3.Connection, path: Path, write: bool) -> None:
 
 
 def verify(database: sqlite3.Connection, table: str = "") -> None:
-    """One table, or the whole file, which the history can make gigabytes."""
+    """Checks one table for damage, or else the whole file, which can hold gigabytes."""
     verdict = database.execute(f"PRAGMA quick_check({table or 1})").fetchone()[0]
     if verdict != "ok":
         raise sqlite3.DatabaseError(" ".join(verdict.split())[:200])
@@ -93,7 +99,7 @@ def _empty(name: str | Path) -> sqlite3.Connection:
 
 
 def _create(path: Path) -> None:
-    """Under another name first, so that a state file is never seen without its tables."""
+    """Builds the file under another name, so that nobody sees a state without its tables."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.new")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -105,8 +111,17 @@ def _create(path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
+def require_room(path: Path, size: int) -> None:
+    """Raises Failure unless so many bytes can be written beside the state.
+
+    The bytes are really taken for a moment, because a quota does not show in the free space.
+    """
+    with explained(path), tempfile.TemporaryFile(dir=path.resolve().parent) as file:
+        os.posix_fallocate(file.fileno(), 0, size)
+
+
 def identity(path: Path) -> tuple[int, int] | None:
-    """Which file goes by that name now."""
+    """The device and inode of the file at that path, or None if there is no file."""
     with explained(path):
         try:
             stat = path.stat()
@@ -117,7 +132,7 @@ def identity(path: Path) -> tuple[int, int] | None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[Callable[[], None]]:
-    """Held by whoever may send mail. The kernel lets go of it when the process ends.
+    """Takes the lock that a process needs to send mail. The kernel frees it when that ends.
 
     Yields a function that takes it again if its file was deleted, as by `rm alerter.db*`.
     """

@@ -16,7 +16,7 @@ from alerter.core.job import Job
 from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.selector import Selector
-from alerter.state.database import connect, explained, verify
+from alerter.state.database import connect, explained, require_room, verify
 from alerter.state.memory import from_rows, to_rows, upgraded
 from alerter.state.notes import Note, T
 from alerter.state.schema import migrate
@@ -27,6 +27,8 @@ _PIECE = 200_000  # rows, which take under a second to read
 
 @dataclass(frozen=True)
 class Snooze:
+    """An admin's order to leave a job, a user or an account alone until some time."""
+
     key: str  # job, user or account
     value: str
     until: float
@@ -35,6 +37,7 @@ class Snooze:
     at: float
 
     def selector(self) -> Selector:
+        """The selector that fits the snoozed jobs."""
         return Selector({self.key: [self.value]}, until=self.until, reason=self.reason)
 
 
@@ -43,14 +46,17 @@ def _text(value: object) -> str:
 
 
 def _either(*conditions: str) -> str:
-    """For an OR, SQLite would read all of the cluster's runs and use neither index."""
+    """SQL for the runs that meet any of the conditions. With OR, SQLite would use no index."""
     halves = (f"SELECT rowid FROM runs WHERE cluster=?1 AND {each}" for each in conditions)
     return f"rowid IN ({' UNION ALL '.join(halves)})"
 
 
 class State:
-    """Writes are queued, and `commit` stores them in one transaction. What it could not store
-    stays queued, so a full disk loses nothing while the process lives."""
+    """Reads and writes one cluster's records.
+
+    Writes are queued, and `commit` stores them in one transaction. What it could not store stays
+    queued, so a full disk loses nothing while the process lives.
+    """
 
     def __init__(self, path: Path | None, cluster: str, *, write: bool = False) -> None:
         """With no path it starts empty, and is gone once closed."""
@@ -67,7 +73,7 @@ class State:
         self._database.close()
 
     def select(self, sql: str, *values: object) -> list[Any]:
-        """The statement's first parameter is the cluster."""
+        """Runs a query and returns its rows. The cluster is passed as its first parameter."""
         with explained(self.path):
             return self._database.execute(sql, (self.cluster, *values)).fetchall()
 
@@ -84,19 +90,26 @@ class State:
             high = bound
 
     def queue(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Queues a statement for each row. The cluster is passed as its first parameter."""
         if entries := [(self.cluster, *row) for row in rows]:
             self._queue.append((sql, list(entries)))
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Yields the connection, and commits at the end unless there was an error."""
         with explained(self.path), self._database:
             yield self._database
 
     def commit(self) -> None:
+        """Stores all that is queued, or nothing."""
         with self.transaction() as database:
             for sql, rows in self._queue:
                 database.executemany(sql, rows)
         self._queue.clear()
+
+    def require_room(self, size: int) -> None:
+        """Raises Failure unless the state's disk can take so many more bytes."""
+        require_room(self.path, size)
 
     def memory(self) -> Memory:
         """Reads all that is remembered."""
@@ -119,6 +132,7 @@ class State:
         self.queue("INSERT INTO events VALUES (?,?,?,?,?,?,?,?)", map(astuple, changes.events))
 
     def events(self, job: str) -> list[Event]:
+        """What has happened to the job with this key, oldest first."""
         columns = ", ".join(Event.__struct_fields__)
         sql = f"SELECT {columns} FROM events WHERE cluster=? AND job=? ORDER BY at, rowid"
         rows = self.select(sql, job)
@@ -144,6 +158,7 @@ class State:
             verify(database)
 
     def add_runs(self, versions: Versions, ends: Iterable[Job]) -> None:
+        """Queues new records of running jobs, and the end times of those that have ended."""
         self.queue(
             "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (
@@ -160,7 +175,7 @@ class State:
         return self._runs(f"{_either('end IS NULL', 'end > ?2')} AND start <= ?3", since, until)
 
     def runs_on(self, hosts: list[str], since: float, until: float) -> dict[str, Versions]:
-        """Those of them that held any of these nodes."""
+        """The jobs that were seen to run on any of these nodes in that span."""
         held = """start <= ?2 AND EXISTS (SELECT 1 FROM json_each(record, '$.nodes')
             WHERE json_extract(value, '$.name') IN (SELECT value FROM json_each(?3)))"""
         values = until, _text(hosts)
@@ -171,6 +186,7 @@ class State:
         return found
 
     def runs_named(self, name: str) -> dict[str, Versions]:
+        """The jobs that have this id or label."""
         return self._runs(_either("id=?2", "label=?2"), name)
 
     def _runs(self, where: str, *values: object) -> dict[str, Versions]:
@@ -183,10 +199,12 @@ class State:
         return dict(found)
 
     def snoozes(self, now: float) -> list[Snooze]:
+        """The admins' snoozes that have not ended by `now`."""
         sql = "SELECT key, value, until, reason, by, at FROM snoozes WHERE cluster=? AND until > ?"
         return [Snooze(*row) for row in self.select(f"{sql} ORDER BY until", now)]
 
     def snooze(self, snooze: Snooze) -> None:
+        """Queues a snooze, in place of any earlier one for the same job, user or account."""
         self.queue("REPLACE INTO snoozes VALUES (?, ?, ?, ?, ?, ?, ?)", [[*vars(snooze).values()]])
 
     def note(self, note: Note[T]) -> T:
@@ -200,5 +218,5 @@ class State:
         self.queue("REPLACE INTO notes VALUES (?, ?, ?)", [(note.key, _text(value))])
 
     def forget(self, before: float) -> None:
-        """What happened to a job is kept for as long as the history is."""
+        """Queues the deletion of runs that ended before then. Events are kept with the history."""
         self.queue("DELETE FROM runs WHERE cluster=? AND end < ?", [(before,)])

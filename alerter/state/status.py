@@ -11,10 +11,12 @@ from alerter.state.state import State
 
 
 def overdue(age: float, every: float) -> bool:
+    """Whether the last cycle, `age` seconds ago, is so old that the daemon seems stopped."""
     return age > 3 * every + MINUTE
 
 
 def status(state: State, config: Config, now: float) -> dict[str, Any]:
+    """The fields of `alerter status --json`."""
     last, halted, memory = state.note(notes.LAST_CYCLE), state.note(notes.LAST_HALT), state.memory()
     failed, jobs = (last.failures, last.jobs) if last else ({}, None)
     sources = last.sources if last else []

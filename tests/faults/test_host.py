@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,35 @@ def test_a_full_disk_sends_nothing_twice_and_cancels_nothing(rig):
     assert rig.mailed == ["ada", "carl", "carl"]
     assert rig.cancelled == [1]
     assert "cancelled" in rig.relay.mails[-1]["Subject"] + rig.relay.mails[-2]["Subject"]
+
+
+def test_run_once_on_a_nearly_full_disk_sends_nothing_twice(rig):
+    need("unshare")
+    if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    rig.job("ada")
+    (folder := rig.state.parent).mkdir()
+    # Each run has a little more room than the last, so that each of its writes fails in some run.
+    runs = f"""
+import os, sys
+from pathlib import Path
+from alerter.cli import main
+once, filler = ["-c", {str(rig.site.path)!r}, "run", "--once"], Path({str(folder)!r}, "filler")
+main([*once[:2], "release"])
+for free in range(12, 64, 4):
+    filler.write_bytes(b"")
+    disk = os.statvfs(filler)
+    filler.write_bytes(bytes(disk.f_bavail * disk.f_frsize - free * 1024))
+    assert main(once) == 1
+filler.unlink()
+sys.exit(main(once))
+"""
+    mount = f'mount -t tmpfs -o size=1m tmpfs {folder} && exec "$@"'
+    command = ["unshare", "-rm", "sh", "-c", mount, "-", sys.executable, "-c", runs]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert rig.mailed == ["ada"]
+    assert result.returncode == 0, result.stderr
+    assert f"cannot use the state {rig.state}: No space left on device" in result.stderr
 
 
 def test_a_read_only_state_is_refused_and_one_that_turns_so_is_waited_out(rig):

@@ -176,5 +176,26 @@ def test_a_refused_data_command_holds_up_no_other_mail(rig):
     rig.to_relay.upward = once
     rig.job("ada")
     rig.job("bob")
-    assert rig.site.run("run", "--once").status == 0
+    assert rig.site.run("run", "--once").status == 1
     assert rig.mailed == ["bob"]
+    assert rig.site.run("run", "--once").status == 0
+    assert rig.mailed == ["ada", "bob"]
+
+
+def test_a_quota_is_waited_out_and_is_no_warning(rig):
+    for user in "ada", "carl":
+        rig.relay.answers[f"{user}@example.edu"] = "550 5.4.5 Daily user sending limit exceeded"
+    assert "answered 550 5.4.5" in waits_out(rig, rig.relay.answers.clear)
+
+
+def test_a_slow_rate_holds_across_cycles_and_delays_none(rig):
+    rig.change("mail", per_second="0.001")
+    rig.job("ada")
+    rig.job("bob")
+    rig.start()
+    rig.until(lambda: rig.mailed)
+    rig.cycles(2)
+    assert rig.stop() == 0
+    assert len(rig.mailed) == 1
+    assert rig.site.run("run", "--once").status == 0
+    assert rig.mailed == ["ada", "bob"]

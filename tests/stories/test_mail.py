@@ -2,6 +2,7 @@
 
 import pwd
 import ssl
+import time
 
 import pytest
 import trustme
@@ -192,3 +193,114 @@ def test_tls_is_verified_and_a_login_is_made(site, sends, monkeypatch, security)
         assert "certificate verify failed" in untrusted.err
         assert sends(via=relay, ca_file="ca.pem", **settings).status == 0
     assert relay.recipients == ["ada@example.edu"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "550 5.4.5 Daily user sending limit exceeded",
+        "550 5.1.8 <hpc@example.edu>: Sender address rejected: Domain not found",
+        "501 5.1.7 Bad sender address syntax",
+        "554 5.7.1 <ada@example.edu>: Relay access denied",
+        "504 5.5.2 <login1>: Helo command rejected",
+        "553 sorry, that domain is not allowed to be relayed (#5.7.1)",
+        "550-5.7.0 Mail relay denied\r\n550 5.7.0 See the manual",
+        "530 Authentication required",
+    ],
+)
+def test_a_5xx_about_us_is_a_failure_and_the_mail_is_kept(sends, relay, answer):
+    relay.answers["ada@example.edu"] = answer
+    assert sends().status == 1
+    relay.answers.clear()
+    assert sends().status == 0
+    assert relay.recipients == ["ada@example.edu"]
+
+
+@pytest.mark.parametrize(
+    "answer", ["550 5.4.5 Quota exceeded", "554 5.2.0 SendAsDenied", "554 Transaction failed"]
+)
+def test_a_5xx_for_the_content_is_about_no_mailbox(site, sends, relay, answer):
+    relay.data_answer = answer
+    assert sends().status == 1
+    assert answer in site.run("status").out
+    relay.data_answer = ""
+    assert sends().status == 0
+    assert relay.recipients == ["ada@example.edu"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["550 5.1.1 Unknown", "550 5.1.10 Not found", "552 5.2.2 Full", "550 Unknown at 10.5.7.1"],
+)
+def test_a_5xx_about_the_mailbox_is_final(sends, relay, answer):
+    relay.answers["ada@example.edu"] = answer
+    assert sends().status == 0
+    assert sends().status == 0
+    assert relay.asked == ["ada@example.edu"]
+
+
+def test_the_admins_mail_outlasts_a_quota_too(sends, relay):
+    relay.answers = {"ada@example.edu": "550 5.1.1 Unknown", "ops@example.edu": "550 5.4.5 Quota"}
+    assert sends(admins="ops@example.edu").status == 1
+    relay.answers.clear()
+    assert sends(admins="ops@example.edu").status == 0
+    assert relay.recipients == ["ops@example.edu"]
+
+
+RELAPSING = ", ".join(["0% for 45m, 90% for 10m"] * 3) + ", 0%"
+
+
+@pytest.mark.parametrize(("repeat", "copies"), [("24h", ["00:30"]), ("2h", ["00:30", "02:30"])])
+def test_admins_get_one_copy_in_repeat_while_the_owners_is_deferred(story, repeat, copies):
+    steps = [{"mail": ["owner", "admins"]}]
+    story.site.rule("max(gpu.util) < 5% over 30m", steps=steps, repeat=repeat)
+    story.relay.answers["ada@example.edu"] = "451 4.2.0 Try later"
+    story.start(gpu=RELAPSING)
+    story.run("50m")
+    story.restart()
+    story.run("160m")
+    story.relay.answers.clear()
+    story.run("20m")
+    assert story.mail_times("ops") == copies
+    assert len(story.mail_times()) == 1
+
+
+def test_a_copy_for_one_job_does_not_stand_for_another(story):
+    story.site.rule("max(gpu.util) < 5% over 30m", steps=[{"mail": ["owner", "admins"]}])
+    story.relay.answers["ada@example.edu"] = "451 4.2.0 Try later"
+    story.start(gpu=RELAPSING)
+    story.start(gpu="90% for 55m, 0%")
+    story.run("95m")
+    assert story.mail_times("ops") == ["00:30", "01:25"]
+
+
+def test_the_relay_is_greeted_by_the_name_that_is_set(sends, relay):
+    assert sends(ehlo_name="login1.example.edu").status == 0
+    assert relay.greetings == ["login1.example.edu"]
+
+
+def test_a_rate_below_one_a_second(site, relay):
+    site.list(record(1, 1000, "ada"), record(2, 1000, "bob"))
+    site.configure(mail=relay.section(per_second=0.8))
+    site.rule("cpus >= 8")
+    began = time.monotonic()
+    assert site.run("run", "--once").status == 0
+    assert time.monotonic() - began >= 1.25
+    assert len(relay.mails) == 2
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("ehlo_name", "two words"),
+        ("ehlo_name", "a\r\nRSET"),
+        ("per_second", "0"),
+        ("per_second", "-1"),
+        ("per_second", "nan"),
+        ("per_second", "0,5"),
+    ],
+)
+def test_a_bad_name_or_rate_is_refused(sends, key, value):
+    result = sends(**{key: value})
+    assert result.status == 2
+    assert "is not a" in result.err

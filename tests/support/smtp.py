@@ -35,6 +35,8 @@ class Relay:
         self.mails = []
         self.answers = {}  # to RCPT, by address
         self.asked = []  # every RCPT
+        self.data_answer = ""  # if set, every mail is refused with it after its content
+        self.greetings = []  # the name in EHLO, for each mail
 
     def start(self):
         self._controller = Controller(
@@ -57,6 +59,9 @@ class Relay:
         return self.answers.get(address, "250 OK")
 
     async def handle_DATA(self, server, session, envelope):
+        if self.data_answer:
+            return self.data_answer
+        self.greetings.append(session.host_name)
         self.mails.append(Received(envelope.rcpt_tos, envelope.content))
         return "250 OK"
 

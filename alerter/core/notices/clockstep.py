@@ -36,6 +36,10 @@ def absorb(memory: Memory, skipped: float, now: float) -> Changes:
             paused=track.paused and moved(track.paused, warned),
             closed=track.closed and moved(track.closed),
             told={step: (min(at, now), mails) for step, (at, mails) in track.told.items()},
+            copies={
+                step: {address: min(at, now) for address, at in copies.items()}
+                for step, copies in track.copies.items()
+            },
             deadline=track.deadline and track.deadline + skipped,
         )
     for key, cancel in memory.cancels.items():

@@ -40,8 +40,10 @@ class Ladder:
         # The owner's first mail stays their first when steps are put in or taken out around it.
         steps = {rank: step for step, rank in enumerate(_ranks(self.audiences))}
         ranks = _ranks(old.audiences)
-        kept = {steps[ranks[step]]: it for step, it in old.told.items() if ranks[step] in steps}
-        return replace(fresh, thread=old.thread, told={} if self.armed else kept)
+        moved = {step: steps[rank] for step, rank in enumerate(ranks) if rank in steps}
+        kept = {moved[step]: it for step, it in old.told.items() if step in moved}
+        copies = {moved[step]: it for step, it in old.copies.items() if step in moved}
+        return replace(fresh, thread=old.thread, told={} if self.armed else kept, copies=copies)
 
     def repeats_at(self, track: Track, step: int) -> float:
         """When this step's mail may be sent again."""
@@ -109,6 +111,7 @@ class Ladder:
 
 
 def _ranks(audiences: str) -> list[tuple[str, int]]:
+    """For each step: its audience, and how many earlier steps have the same audience."""
     return [(each, audiences.count(each, 0, step)) for step, each in enumerate(audiences)]
 
 
@@ -119,7 +122,8 @@ def _holds(judgement: Judgement, step: int, slot: int) -> bool:
 def told(track: Track, step: int, at: float, deadline: float | None, to_owner: bool) -> Track:
     """The track once a step's mail is out. `deadline` is given if that mail was a warning."""
     history = track.told | {step: (at, track.told.get(step, (0, 0))[1] + 1)}
-    track = replace(track, told=history, waiting="")
+    copies = {other: it for other, it in track.copies.items() if other != step}
+    track = replace(track, told=history, waiting="", copies=copies)
     if track.closed is None and step == track.step:
         track = replace(track, step=step + 1, clock=at, paused=track.paused and at)
     if to_owner and track.closed is None:

@@ -116,6 +116,24 @@ def attempt(mail: Mail, now: float) -> Mail:
     return replace(mail, tries=mail.tries + 1, next_try=now + delay)
 
 
+def already_copied(mail: Mail, policy: Policy, memory: Memory, now: float) -> set[str]:
+    """The addresses that got each of this mail's notices within `repeat`, in earlier mails.
+
+    Those mails were dropped while they waited for another recipient, as when the job recovered.
+    """
+
+    def copied(notice: Notice) -> set[str]:
+        track, rule = memory.tracks.get(notice.track), policy.rules.get(notice.rule)
+        if not track or not rule:
+            return set()
+        repeat = rule.repeat_after(track.told.get(notice.step, (0, 0))[1] + 1)
+        return {who for who, at in track.copies.get(notice.step, {}).items() if now < at + repeat}
+
+    if not is_unsent_notice(mail) or not mail.notices:
+        return set()
+    return set.intersection(*map(copied, mail.notices))
+
+
 def is_due(mail: Mail, now: float) -> bool:
     """Whether the mail's back-off is over."""
     # A wait longer than any that we set means that the clock has been put back.
@@ -145,10 +163,22 @@ def settle(mail: Mail, receipt: Receipt, policy: Policy, memory: Memory, now: fl
         if isinstance(mail, NoticeMail):
             reached = done[receipt.owner] if to_owner else any(done.values())
             _move_ladders(mail, reached, reached and receipt.relayed, memory, changes, now)
+    if is_unsent_notice(mail) and (answered := [*receipt.accepted, *receipt.refused]):
+        _note_copies(mail, answered, memory, changes, now)
     changes.outbox[mail.id] = mail if receipt.deferred else None
     if receipt.refused and not isinstance(mail, AdminMail):
         _tell_refusal(mail.user, receipt.refused, policy, memory, changes, now)
     return changes
+
+
+def _note_copies(
+    mail: Mail, addresses: list[str], memory: Memory, changes: Changes, now: float
+) -> None:
+    """Records the copies on the tracks, which outlast a mail that is dropped."""
+    for notice in mail.notices:
+        if track := memory.tracks.get(notice.track):
+            copies = track.copies.get(notice.step, {}) | dict.fromkeys(addresses, now)
+            changes.tracks[track.key] = replace(track, copies=track.copies | {notice.step: copies})
 
 
 def _tell_refusal(

@@ -125,4 +125,4 @@ def _pause(plan: Plan, track: Track, now: float) -> None:
 
 def _close(plan: Plan, track: Track, now: float) -> None:
     closed = replace(track, closed=now, waiting="", deadline=None, paused=None)
-    plan.changes.tracks[track.key] = closed if track.told else None
+    plan.changes.tracks[track.key] = closed if track.told or track.copies else None

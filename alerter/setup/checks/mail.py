@@ -1,6 +1,5 @@
 """Has every owner an address, and does the relay take mail for it?"""
 
-import smtplib
 import time
 import uuid
 from collections.abc import Generator, Iterator, Sequence
@@ -15,11 +14,15 @@ from alerter.core.text import counted
 from alerter.mail.addresses import AddressBook
 from alerter.mail.compose import Wording
 from alerter.mail.message import message
-from alerter.mail.relay import Relay, open_outlet
+from alerter.mail.relay import Relay, answer_to_recipient, cause_of, open_outlet
 from alerter.setup.check_result import CheckResult, fault, ok, some
 
-_MOST_ASKED = 10  # a relay takes many refused addresses in a row for an attack
+_MOST_ASKED = 10  # after many refused addresses in a row, a relay may block this host
 _RELAY_FIX = 'See that the relay is up, and check "host", "port", "security" and the login.'
+_SENDER_FIX = (
+    'Check "from", "ehlo_name" and the relay\'s quota. If the relay denies relaying, have it trust '
+    "this host, or log in."
+)
 _ADDRESS_FIX = (
     'Check "domain", or give their addresses by "map" or "command". If the relay denies relaying, '
     "have it trust this host, or log in."
@@ -75,26 +78,25 @@ def _relay(section: MailSection, addresses: list[str]) -> CheckResult:
             sender = smtp.mail(section.sender[1])
             answers = {address: smtp.rcpt(address) for address in asked if sender[0] < 400}
         except (OSError, UnicodeError, Failure) as error:
-            return fault("relay", f"{relay.name} does not work: {_cause(error)}", _RELAY_FIX)
+            cause = str(error) if isinstance(error, Failure) else cause_of(error)
+            return fault("relay", f"{relay.name} does not work: {cause}", _RELAY_FIX)
     if sender[0] >= 400:
         text = f"{relay.name} refuses mail from {section.sender[1]}: {_answer(*sender)}"
-        return fault("relay", text, 'Check "from", "security" and the login under "mail".')
+        return fault(
+            "relay", text, 'Check "from", "security", "ehlo_name" and the login under "mail".'
+        )
     if refused := {address: it for address, it in answers.items() if it[0] >= 400}:
-        worst = max(refused.values())
-        text = f"{relay.name} refuses {some(refused)}: {_answer(*worst)}"
-        return fault("relay", text, _ADDRESS_FIX, grave=worst[0] >= 500)
+        worst = answer_to_recipient(*max(refused.values()))
+        text = f"{relay.name} refuses {some(refused)}: {worst}"
+        about_us = worst.code >= 500 and not worst.final
+        fix = _SENDER_FIX if about_us else _ADDRESS_FIX
+        return fault("relay", text, fix, grave=worst.code >= 500)
     whose = f" for {some(asked, 2)}" if asked else ""
     return ok("relay", f"{relay.name} takes mail{whose}")
 
 
 def _answer(code: int, words: str | bytes) -> str:
     return f"{code} {words.decode(errors='replace') if isinstance(words, bytes) else words}"
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, smtplib.SMTPResponseException):
-        return _answer(error.smtp_code, error.smtp_error)
-    return getattr(error, "strerror", None) or str(error)
 
 
 def _test_mail(config: Config, section: MailSection, address: str) -> CheckResult:
@@ -110,6 +112,6 @@ def _test_mail(config: Config, section: MailSection, address: str) -> CheckResul
         except Failure as failure:
             return fault("test mail", str(failure), 'Check the settings under "mail".')
     if refusals:
-        text = f"{outlet.name} refuses {address}: {_answer(*refusals[address])}"
+        text = f"{outlet.name} refuses {address}: {refusals[address]}"
         return fault("test mail", text, "Check that address, and that the relay trusts this host.")
     return ok("test mail", f"{outlet.name} took it for {address}")

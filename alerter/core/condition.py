@@ -89,6 +89,11 @@ class Measure:
     def needs_gpu(self) -> bool:
         return self.metric.per == "gpu"
 
+    @property
+    def finds_too_little(self) -> bool:
+        """Whether it holds for a job that uses little, so that work makes it fail."""
+        return self.op in ("<", "<=") or (self.op, self.value) == ("==", 0)
+
 
 Comparison = Fact | Measure
 Line = tuple[Comparison, ...]  # joined by `or`

@@ -11,6 +11,8 @@ GpuKind = Literal["card", "slice", "share"]
 
 
 class Gpu(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One GPU that a job holds. Its index is the scheduler's, where that tells one."""
+
     index: int | None = None
     model: str = ""
     kind: GpuKind = "card"
@@ -29,8 +31,18 @@ class Node(Struct, frozen=True, gc=False, omit_defaults=True):
     core_ids: str = ""  # which of the node's cores it holds, like 0-3,8; empty where nothing tells
     since: int = 0  # when it gained this node or a part of it; 0 if it has held it from its start
 
+    def after(self, earlier: "Node | None", now: float) -> "Node":
+        """This record, with `since` set by what the job held here before."""
+        if earlier and self.cpus <= earlier.cpus and len(self.gpus) <= len(earlier.gpus):
+            before = {gpu.index for gpu in earlier.gpus}
+            if None in before or {gpu.index for gpu in self.gpus} <= before | {None}:
+                return replace(self, since=earlier.since)
+        return replace(self, since=int(now))
+
 
 class Job(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One run of one job."""
+
     id: str
     label: str  # as users write it: 70_2, 80+1
     user: str
@@ -60,28 +72,32 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True):
 
     @property
     def key(self) -> str:
-        """Ids are reused and survive a requeue, so the start time is part of the identity."""
+        """Identifies this run. Ids are reused and survive a requeue, so it has the start time."""
         return f"{self.id}@{self.start}"
 
     @property
     def order(self) -> tuple[int, str, int]:
-        """Sorts ids as numbers."""
+        """A key that sorts ids as numbers."""
         return len(self.id), self.id, self.start
 
     @property
     def cpus(self) -> int:
+        """Its CPUs on all nodes, as the scheduler counts them."""
         return sum(node.cpus for node in self.nodes)
 
     @property
     def cores(self) -> float:
+        """Its physical cores on all nodes."""
         return sum(node.cores for node in self.nodes)
 
     @property
     def mem(self) -> float:
+        """Its memory on all nodes, in bytes."""
         return sum(node.mem for node in self.nodes)
 
     @property
     def gpus(self) -> int:
+        """Its GPUs on all nodes. A share of a GPU does not count."""
         return sum(gpu.kind != "share" for node in self.nodes for gpu in node.gpus)
 
     @property
@@ -92,13 +108,26 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True):
         return math.inf if self.unlimited else math.nan
 
     def elapsed(self, now: float) -> float:
+        """Its run time so far, without the time that it was suspended."""
         until = self.resumed if self.suspended and self.resumed else min(now, self.end or now)
         return max(until - self.start - self.paused, 0)
 
     def after(self, earlier: "Job", now: float) -> "Job":
-        """Where the scheduler does not say when it suspended or resumed a job: when we saw it."""
+        """This record, with the times of the changes that only the earlier one reveals.
+
+        Where the scheduler does not say when it suspended, resumed or enlarged a job, that is
+        taken to be `now`.
+        """
+        job = self
         seen = int(now) if self.suspended != earlier.suspended else earlier.resumed
-        return self if self.resumed or not seen else replace(self, resumed=seen)
+        if seen and not self.resumed:
+            job = replace(job, resumed=seen)
+        if self.nodes != earlier.nodes:
+            held = {node.name: node for node in earlier.nodes}
+            nodes = (node.after(held.get(node.name), now) for node in self.nodes)
+            job = replace(job, nodes=tuple(nodes))
+        return job
 
     def runs_at(self, time: float) -> bool:
+        """Whether it had started, and not yet ended, at that time."""
         return self.start <= time and (self.end is None or time < self.end)

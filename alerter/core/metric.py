@@ -8,6 +8,11 @@ from alerter.core.units import Kind
 Per = Literal["node", "gpu"]
 
 
+def per_of(metric: str) -> Per:
+    """Whether the metric of that name is measured for each GPU or for each node."""
+    return "gpu" if metric.startswith("gpu.") else "node"
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str

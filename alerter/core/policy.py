@@ -71,6 +71,11 @@ class Rule:
             if when:
                 yield from when.measures()
 
+    def least_elapsed(self, step: Step | None = None) -> float:
+        """The run time that `over job` waits for in the rule's condition, or in this step's."""
+        own = step.when.least_elapsed if step and step.when else None
+        return own or self.when.least_elapsed or 0
+
     def repeat_after(self, mails: int) -> float:
         return self.repeat[min(mails, len(self.repeat)) - 1]
 

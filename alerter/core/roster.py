@@ -39,15 +39,17 @@ class Rows:
         self.cores: Floats = np.zeros(0)
         self.mem: Floats = np.zeros(0)
         self.host_cpus: Floats = np.zeros(0)
+        self.since: Floats = np.zeros(0)  # when its job gained it; 0 if at the job's start
         self._free: list[int] = []
 
     def __len__(self) -> int:
         return len(self.slot)
 
     def take(self, slot: int, born: int) -> int:
+        """Gives a free row to the job in that slot."""
         if not self._free:
             old, new = len(self), len(self) + max(len(self) // 16, 4)
-            for name in ("slot", "born", "node_row", "cores", "mem", "host_cpus"):
+            for name in ("slot", "born", "node_row", "cores", "mem", "host_cpus", "since"):
                 setattr(self, name, grown(getattr(self, name), new, 0))
             self._free = list(range(new - 1, old - 1, -1))
         row = self._free.pop()
@@ -55,11 +57,14 @@ class Rows:
         return row
 
     def release(self, rows: list[int]) -> None:
-        self.slot[rows] = self.born[rows] = 0
+        """Frees these rows."""
+        self.slot[rows] = self.born[rows] = self.since[rows] = 0
         self._free += rows
 
 
 class Roster:
+    """The jobs in view, each with a slot, and with a row for each of its nodes and GPUs."""
+
     def __init__(self) -> None:
         self.slots: dict[str, int] = {}  # by job key
         self.rows: dict[Per, Rows] = {"node": Rows(), "gpu": Rows()}
@@ -83,6 +88,7 @@ class Roster:
         return self._jobs[slot]
 
     def get(self, key: str) -> Job | None:
+        """The job with that key, if it is in view."""
         return self._jobs.get(self.slots.get(key, 0))
 
     def put(self, job: Job) -> None:
@@ -97,6 +103,7 @@ class Roster:
         self.start[slot], self.end[slot] = job.start, math.inf if job.end is None else job.end
 
     def remove(self, key: str) -> None:
+        """Takes a job out, and frees its slot and rows."""
         self.version += 1
         slot = self.slots.pop(key)
         self._release_rows(slot)
@@ -105,9 +112,11 @@ class Roster:
         self._free.append(slot)
 
     def running(self, now: float) -> Mask:
+        """By slot: whether a job runs there at that time."""
         return (self.start <= now) & (now < self.end)
 
     def rows_of(self, slot: int, per: Per) -> list[int]:
+        """The rows of one job's nodes, or of its GPUs."""
         return self._held[slot][per]
 
     def parts(self, slot: int, per: Per) -> list[tuple[int, Node, Gpu | None]]:
@@ -146,10 +155,12 @@ class Roster:
             row = nodes.take(slot, self.version)
             nodes.cores[row], nodes.mem[row] = node.cores, node.mem
             nodes.host_cpus[row], nodes.node_row[row] = node.host_cpus, row
+            nodes.since[row] = node.since
             held["node"].append(row)
             for _ in node.gpus:
                 held["gpu"].append(gpus.take(slot, self.version))
                 gpus.node_row[held["gpu"][-1]] = row
+                gpus.since[held["gpu"][-1]] = node.since
 
     def _release_rows(self, slot: int) -> None:
         for per, rows in self._held.pop(slot, {}).items():

@@ -24,18 +24,35 @@ class Reading:
 class Usage(Protocol):
     """One metric source's final data. A window ends at `until`."""
 
-    name: str
-    interval: float
-    lag: float
-    error: str  # why the latest fetch failed
-    node_wide: bool  # some of its CPU or memory data is a whole node's, and names no job
+    @property
+    def name(self) -> str:
+        """What messages call it."""
 
     @property
-    def until(self) -> float: ...
+    def interval(self) -> float:
+        """The seconds between two samples."""
 
-    def has(self, metric: str) -> bool: ...
+    @property
+    def lag(self) -> float:
+        """The seconds after which a sample has surely arrived."""
 
-    def read(self, metric: str, stat: str, window: float) -> Reading: ...
+    @property
+    def error(self) -> str:
+        """Why the latest fetch failed."""
+
+    @property
+    def node_wide(self) -> bool:
+        """Whether some of its CPU or memory data is a whole node's, and names no job."""
+
+    @property
+    def until(self) -> float:
+        """The time up to which its data is final."""
+
+    def has(self, metric: str) -> bool:
+        """Whether it has that metric."""
+
+    def read(self, metric: str, stat: str, window: float) -> Reading:
+        """One statistic over the last `window` seconds, for every row."""
 
     def series(self, metric: str, rows: Ints | list[int], window: float, stat: str) -> Floats:
         """Time by row, oldest first, as far back as is kept. A gap is NaN."""
@@ -46,6 +63,8 @@ class Usage(Protocol):
 
 @dataclass(frozen=True)
 class View:
+    """The jobs, their measurements, and what admins have said about them."""
+
     roster: Roster
     usage: Sequence[Usage]
     snoozes: Sequence[Selector] = ()  # the admins'
@@ -59,4 +78,5 @@ class View:
         object.__setattr__(self, "failures", {name: why for name, why in errors.items() if why})
 
     def measuring(self, metric: str) -> list[Usage]:
+        """The sources that have that metric."""
         return [each for each in self.usage if each.has(metric)]

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from alerter.config.site import Config
 from alerter.core.digests.due import DigestResult, plan_digests, work_out
 from alerter.core.memory.mail import Mail
-from alerter.core.notices.decide import decide
 from alerter.core.notices.plan import Plan, Situation
+from alerter.core.review.review import Reviews
 from alerter.core.view import View
+from alerter.observation.neighbours import among
 from alerter.observation.observer import Observer
 from alerter.observation.past import recall
+from alerter.observation.reviewer import Reviewer
 from alerter.schedulers.registry import open_source
 from alerter.state import history
 from alerter.state.state import State
@@ -25,6 +27,8 @@ class Preview:
     plan: Plan
     mails: list[Mail]  # the plan's, and those of the digests that are due
     digests_if_due: list[DigestResult]  # each digest, as if it were due at that time
+    reviews: Reviews  # of every job that is low
+    failures: dict[str, str]
 
 
 def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
@@ -36,7 +40,9 @@ def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
         observer.add(past.at(at))
         observer.measure(at, restore=at == now)
         view, memory = observer.view(state, at, past.error), state.memory()
-        plan, ended = decide(policy, view, memory, at), history.for_digests(state)
+        reviewer = Reviewer(config, observer.stores, among(past.at(at), state), view, at)
+        plan, ended = reviewer.decide(memory, every_low_job=True), history.for_digests(state)
         digests = plan_digests(Situation(policy, view, memory, at), ended, math.inf, plan.tripped)
         if_due = [work_out(each, policy, memory, ended, at) for each in policy.digests.values()]
-    return Preview(at, view, plan, plan.send + digests.changes.mails(), if_due)
+    mails, failures = plan.send + digests.changes.mails(), view.failures | reviewer.failures
+    return Preview(at, view, plan, mails, if_due, reviewer.reviews, failures)

@@ -9,9 +9,8 @@ from alerter.core.ended_job import EndedJob
 from alerter.core.errors import Failure, Refusal
 from alerter.core.memory.events import Event
 from alerter.core.memory.tables import Memory
-from alerter.core.notices.decide import decide
-from alerter.core.notices.plan import Plan
 from alerter.core.text import plain
+from alerter.observation.neighbours import among
 from alerter.observation.past import find
 from alerter.preview.one_job import JudgedJob, judge_job, observe_job
 from alerter.schedulers.registry import open_source
@@ -28,7 +27,6 @@ class Explanation:
     judged: JudgedJob
     ended: bool  # if so, it is judged as at its last moment
     memory: Memory
-    plan: Plan
     events: list[Event]
     ended_job: EndedJob | None  # its row of the history
 
@@ -59,8 +57,8 @@ def explain(config: Config, name: str, at: float, now: float) -> Explanation | R
         jobs = past.at(moment)
         job = next(each for each in jobs if each.key == key)
         observer, memory = observe_job(config, job, jobs, moment, SHOWN), state.memory()
-        judged = judge_job(observer, job, state, memory, moment, "" if ended else past.error)
+        error = "" if ended else past.error
+        judged = judge_job(observer, job, among(jobs, state), state, memory, moment, error)
         events = [event for event in state.events(key) if event.at <= at]
         ended_job = history.run_of(state, key) if ended else None
-    plan = decide(config.policy, judged.view, memory, moment)
-    return Explanation(judged, ended, memory, plan, events, ended_job)
+    return Explanation(judged, ended, memory, events, ended_job)

@@ -1,17 +1,21 @@
 """Judges one job on its own data. `alerter explain` and the job's page both do it here."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from alerter.config.site import Config
 from alerter.core.job import Job
 from alerter.core.memory.tables import Memory
-from alerter.core.rules.judge import Judge, Judgement
+from alerter.core.notices.plan import Plan
+from alerter.core.review.review import Reviews
+from alerter.core.rules.judge import Judgement
 from alerter.core.rules.reasons import Reasons
 from alerter.core.verdict import NONE
 from alerter.core.view import View
+from alerter.observation.neighbours import Neighbours
 from alerter.observation.observer import Observer
+from alerter.observation.reviewer import Reviewer
 from alerter.state.state import State
 
 
@@ -22,7 +26,9 @@ class JudgedJob:
     job: Job
     at: float
     view: View
-    judgements: dict[str, Judgement]  # under every rule
+    plan: Plan  # what the daemon would do about it
+    reviews: Reviews
+    failures: dict[str, str]
 
     @property
     def slot(self) -> int:
@@ -37,7 +43,8 @@ class JudgedJob:
     @property
     def applying(self) -> dict[str, Judgement]:
         """The judgements of the rules that apply to it."""
-        return {name: it for name, it in self.judgements.items() if it.verdict(self.slot) != NONE}
+        every = self.plan.judgements.items()
+        return {name: it for name, it in every if it.verdict(self.slot) is not NONE}
 
 
 def observe_job(
@@ -53,8 +60,16 @@ def observe_job(
 
 
 def judge_job(
-    observer: Observer, job: Job, state: State, memory: Memory, at: float, listing_error: str
+    observer: Observer,
+    job: Job,
+    neighbours: Neighbours,
+    state: State,
+    memory: Memory,
+    at: float,
+    listing_error: str,
 ) -> JudgedJob:
-    """Holds every rule against the job that `observe_job` has fetched."""
-    view = observer.view(state, at, listing_error)
-    return JudgedJob(job, at, view, Judge(view, memory.snoozed, at).judge(observer.config.policy))
+    """Judges and reviews the job that `observe_job` has fetched, as the daemon would."""
+    view = replace(observer.view(state, at, listing_error), partial=True)
+    reviewer = Reviewer(observer.config, observer.stores, neighbours, view, at)
+    plan = reviewer.decide(memory, every_low_job=True, only=job)
+    return JudgedJob(job, at, view, plan, reviewer.reviews, view.failures | reviewer.failures)

@@ -1,6 +1,6 @@
 """The rules over a period of the past: `decide` in a loop, with a relay that takes every mail."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,7 +16,6 @@ from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.mail import Mail
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.notices import cancel, outbox
-from alerter.core.notices.decide import decide
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.policy import OWNER
 from alerter.core.review.ended import measure_ended
@@ -26,7 +25,9 @@ from alerter.core.rules.judge import Judgement
 from alerter.core.units import HOUR
 from alerter.core.verdict import LOW, OK, Verdict
 from alerter.metrics.stores.query import MetricStore
+from alerter.observation.neighbours import among
 from alerter.observation.observer import Observer
+from alerter.observation.reviewer import Reviewer
 from alerter.state import history
 from alerter.state.state import State, Versions
 
@@ -86,6 +87,10 @@ class _Replay:
         self.observer, self.memory, self.outcome = Observer(config, stores), Memory(), Outcome()
         self.roster = self.observer.roster
         self.outcome.jobs = {key: versions[-1][1] for key, versions in runs.items()}
+        self._by_host: dict[str, list[Job]] = defaultdict(list)
+        for job in self.outcome.jobs.values():
+            for node in job.nodes:
+                self._by_host[node.name].append(job)
         self._starts = deque(sorted((v[0][1] for v in runs.values()), key=lambda job: job.start))
         later = (version for versions in runs.values() for version in versions[1:])
         self._changes = deque(sorted(later, key=lambda version: version[0]))
@@ -107,15 +112,19 @@ class _Replay:
                     self.roster.put(job)
             self.observer.measure(now, ahead)
             view = self.observer.view(None, now)
-            if view.failures:
-                self.outcome.failure = "; ".join(view.failures.values())
+            reviewer = Reviewer(self.config, self.observer.stores, self._neighbours, view, now)
+            plan = reviewer.decide(self.memory)
+            if reviewer.failures:
+                self.outcome.failure = "; ".join(reviewer.failures.values())
                 break
-            plan = decide(self.policy, view, self.memory, now)
             self._carry_out(plan, now)
             self._send_digests(Situation(self.policy, view, self.memory, now), plan.tripped)
             self._count(plan)
             progress(now)
         return self.outcome
+
+    def _neighbours(self, hosts: set[str], since: float, until: float) -> Iterable[Job]:
+        return among([job for host in hosts for job in self._by_host[host]])(hosts, since, until)
 
     def _update_roster(self, now: float, ahead: float) -> None:
         """Jobs enter the roster before they start, so that their data comes in large queries."""

@@ -8,7 +8,6 @@ from alerter.core.digests.due import due_since, plan_digests
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.memory.tables import Moment
-from alerter.core.notices.decide import decide
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.review.ended import measure_ended
 from alerter.core.rules.counts import count_jobs
@@ -16,13 +15,16 @@ from alerter.core.units import DAY, HOUR, MINUTE
 from alerter.core.view import View
 from alerter.history.importer import AccountingImporter
 from alerter.observation.cycle_result import CycleResult
+from alerter.observation.neighbours import among
 from alerter.observation.observer import Observer
+from alerter.observation.reviewer import Reviewer
 from alerter.schedulers.registry import open_source
 from alerter.service.dispatch import Dispatch
 from alerter.state import history, notes, sums
 from alerter.state.state import State
 
 _SAVE_EVERY = 15 * MINUTE
+_LEAST_REVIEW_TIME = 10  # seconds
 _ACCOUNTING_PATIENCE = 10  # seconds
 
 
@@ -55,11 +57,14 @@ class Cycle:
         view = self._look(now)
         if finished := self.observer.finished(now):
             history.add_watched(self.state, [measure_ended(job, view) for job in finished])
-        plan = decide(self.policy, view, self.memory, now)
+        neighbours = among(self.observer.roster, self.state)
+        reviewer = Reviewer(self.config, self.observer.stores, neighbours, view, now)
+        plan = reviewer.decide(self.memory, hurry=self._out_of_review_time())
         self.latest = CycleResult(self.config, now, view, plan, self.memory, self._ended)
         if Moment.SWEPT in plan.changes.last:
             self._sweep(now)
-        failures = view.failures | self.dispatch.carry_out(plan, [*self.observer.snoozes], hurry)
+        failures = view.failures | reviewer.failures
+        failures |= self.dispatch.carry_out(plan, [*self.observer.snoozes], hurry)
         failures |= self._send_digests(Situation(self.policy, view, self.memory, now), plan, hurry)
         self._finish(view, plan, failures, finished, now)
         return failures
@@ -81,6 +86,11 @@ class Cycle:
         observer.keep_samples(now)
         self._restored = True
         return observer.view(self.state, now, error)
+
+    def _out_of_review_time(self) -> Callable[[], bool]:
+        """Reviews get a third of a cycle. The jobs that do not fit wait for the next one."""
+        end = time.monotonic() + max(self.config.every / 3, _LEAST_REVIEW_TIME)
+        return lambda: time.monotonic() > end
 
     def _send_digests(
         self, situation: Situation, plan: Plan, hurry: Callable[[], bool]

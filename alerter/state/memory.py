@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import json
 
 from alerter.core.memory.mail import AnyMail, Cancel
+from alerter.core.memory.objections import Objection
 from alerter.core.memory.tables import TABLES, Addressee, Changes, Memory, Moment
 from alerter.core.memory.tracks import Track, Trip
 
@@ -42,6 +43,8 @@ _LAYOUTS = {
     "tracks": _Layout("tracks", Track),
     "outbox": _Layout("outbox", AnyMail),
     "cancels": _Layout("cancels", Cancel),
+    "objections": _Layout("objections", Objection),
+    "crossed_told": _prefixed("crossed "),
     "trips": _Layout("trips", Trip),
     "snoozed": _Layout("snoozed"),
     "last": _Layout("marks", float, f"({'|'.join(Moment)})", Moment),

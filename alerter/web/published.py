@@ -11,12 +11,10 @@ from alerter.core.job import Job
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.metric import METRICS, Per
 from alerter.core.notices.plan import Plan
-from alerter.core.review.evidence import run_peak
 from alerter.core.review.use import GAUGES, by_job, latest
 from alerter.core.roster import Floats, Ints
 from alerter.core.rules.compare import fact_values
 from alerter.core.rules.counts import overall
-from alerter.core.verdict import LOW
 from alerter.observation.cycle_result import CycleResult
 
 
@@ -37,7 +35,6 @@ class PublishedCycle:
     facts: dict[str, Floats]  # elapsed, cores, mem and gpus
     use: dict[str, Floats]  # by gauge
     use_by_row: dict[str, Floats]
-    run_peaks: dict[str, tuple[float | None, ...]]  # of memory and cores, by the key of a low job
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -80,8 +77,4 @@ def publish(cycle: CycleResult) -> PublishedCycle:
         facts={name: it[slots] for name, it in (facts | {"cores": roster.column(_cores)}).items()},
         use={name: by_job(roster, METRICS[name], it)[slots] for name, it in by_row.items()},
         use_by_row=by_row,
-        run_peaks={
-            roster[slot].key: tuple(run_peak(view, it, slot) for it in ("mem.used", "cpu.cores"))
-            for slot in (verdicts == LOW.code).nonzero()[0].tolist()
-        },
     )

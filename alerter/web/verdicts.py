@@ -6,21 +6,19 @@ the same moment, as the cycle's cache has moved on by the time that a page is as
 
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from alerter.core.condition import WHOLE_JOB, Fact, Measure
 from alerter.core.memory.mail import Notice
 from alerter.core.memory.tracks import track_key
 from alerter.core.notices import snoozes
 from alerter.core.notices.next_step import next_step
 from alerter.core.policy import Rule
-from alerter.core.review import evidence
 from alerter.core.rules.counts import BY_URGENCY
 from alerter.core.rules.judge import Judgement
 from alerter.core.rules.reasons import Detail, Reasons
 from alerter.core.units import HOUR
 from alerter.core.verdict import EXEMPT, LOW, NONE, Verdict
 from alerter.mail.entry import Entry, entry, full_time
+from alerter.observation.neighbours import among
 from alerter.preview.one_job import judge_job
 from alerter.web.access import Viewer
 from alerter.web.page_job import PageJob
@@ -61,22 +59,28 @@ def verdicts_of(page_job: PageJob, viewer: Viewer) -> Verdicts:
     others = page_job.neighbours(max(at - reach - HOUR, job.start))
     error = cycle.failures.get("jobs", "") if page_job.position is not None else ""
     observer = page_job.observe(config, others, at)
-    judged = judge_job(observer, job, page_job.state, cycle.memory, at, error)
-    view, slot, reasons, notices = judged.view, judged.slot, judged.reasons, []
-    for name, judgement in judged.judgements.items():
+    judged = judge_job(
+        observer, job, among(others, page_job.state), page_job.state, cycle.memory, at, error
+    )
+    slot, reasons, notices = judged.slot, judged.reasons, []
+    for name, judgement in judged.plan.judgements.items():
         rule, again = judgement.rule, judgement.verdict(slot)
         if page_job.position is None and again is not NONE:
             rulings[name] = Ruling(rule, again)
         if name in rulings:
             _put_in_words(rulings[name], judgement, reasons, slot, viewer)
-            if again is LOW and rulings[name].verdict is LOW and not rule.shadow:
-                found = evidence.gather(judgement.when, slot, view, reasons)
-                if peaks := cycle.run_peaks.get(job.key):  # only the daemon saw the whole run
-                    found = replace(found, run_mem_peak=peaks[0], run_cores_peak=peaks[1])
+            review = judged.reviews.get(track_key(job.key, name))
+            if rulings[name].verdict is LOW and not rule.shadow and review and review.evidence:
                 snooze = snoozes.on_offer(rule, job.key, cycle.memory, at)
-                notices.append(Notice(viewer.shown(job), name, 0, found, rule.advice, snooze))
+                notices.append(
+                    Notice(viewer.shown(job), name, 0, review.evidence, rule.advice, snooze)
+                )
     advice = entry(notices, at, config.timezone, "") if notices else None
-    return Verdicts(_ordered(rulings), advice, "; ".join(it.error for it in view.usage if it.error))
+    return Verdicts(
+        _ordered(rulings),
+        advice,
+        "; ".join(why for name, why in judged.failures.items() if name != "jobs"),
+    )
 
 
 def _ordered(rulings: dict[str, Ruling]) -> list[Ruling]:
@@ -113,7 +117,11 @@ def _put_in_words(
     again = judgement.verdict(slot)
     result = judgement.when
     ruling.details = dict(zip(result.parts, reasons.details(result, slot), strict=True))
-    if again != ruling.verdict:
+    if slot in judgement.objections and again is not EXEMPT:
+        # The daemon makes its own review before it takes a step, and would object as well.
+        ruling.verdict, ruling.threat = again, None
+        ruling.note = f"On a second look, {judgement.objections[slot]}."
+    elif again != ruling.verdict:
         ruling.note = f"That is the last cycle's verdict. A fresh look gives {again or 'none'}."
     elif again == EXEMPT or reasons.view.listing_error or reasons.roster[slot].suspended:
         words = reasons.reason(judgement, slot)

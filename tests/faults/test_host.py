@@ -182,7 +182,9 @@ module.{name} = faulty
 """
 
 
-@pytest.mark.parametrize("place", ["alerter.service.cycle decide", "alerter.mail.courier message"])
+@pytest.mark.parametrize(
+    "place", ["alerter.observation.reviewer decide", "alerter.mail.courier message"]
+)
 def test_a_bug_costs_one_line_and_no_notice(rig, place):
     (switch := rig.site.folder / "switch").touch()
     module, name = place.split()

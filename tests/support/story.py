@@ -43,12 +43,15 @@ class Story(MetricStore):
     def mail_settings(self, **settings):
         self.site.configure(mail=self.site.settings["mail"] | settings)
 
-    def start(self, gpu=None, cpu=None, mem=None, cores=8, nodes=1, **fields):
-        """`gpu`, `cpu` (in cores) and `mem` are timelines, or lists with one for each part."""
+    def start(self, gpu=None, cpu=None, mem=None, cores=8, nodes=1, more=None, **fields):
+        """`gpu`, `cpu` (in cores) and `mem` are timelines, or lists with one for each part.
+
+        `more` has the timelines of other metrics, by name.
+        """
         number = str(len(self.jobs) + 1)
-        given = {"gpu.util": gpu, "cpu.cores": cpu, "mem.used": mem}
+        given = {"gpu.util": gpu, "cpu.cores": cpu, "mem.used": mem} | (more or {})
         curves = {
-            name: [Timeline.parse(line, METRICS[name].kind) for line in _list(lines)]
+            name: [Timeline.parse(line, _kind(name)) for line in _list(lines)]
             for name, lines in given.items()
         }
         gpus = tuple(Gpu(index, "a100") for index in range(len(_list(gpu)) // nodes))
@@ -59,6 +62,13 @@ class Story(MetricStore):
 
     def change(self, job, **fields):
         self.jobs[job] = SimulatedJob(replace(self.jobs[job].job, **fields), self.jobs[job].curves)
+
+    def measure(self, job, metric, *lines):
+        """Replaces what the store has of a job, also for the past: as if points had come late."""
+        timelines = [Timeline.parse(line, _kind(metric)) for line in lines]
+        self.jobs[job] = SimulatedJob(
+            self.jobs[job].job, self.jobs[job].curves | {metric: timelines}
+        )
 
     def restart(self):
         if self._cycle:
@@ -116,6 +126,10 @@ class Story(MetricStore):
         if "influx" in self.down:
             raise Failure("connection refused")
         return SimulatedStore(lambda *_: self.jobs.values(), 60).fetch(query, start, end)
+
+
+def _kind(metric):
+    return METRICS[metric].kind if metric in METRICS else units.Kind.PERCENT
 
 
 def _list(lines):

@@ -14,7 +14,7 @@ from alerter.core.json_fields import iso, job_json, known
 from alerter.core.memory.events import Event, EventKind
 from alerter.core.notices.next_step import next_step
 from alerter.core.policy import Rule
-from alerter.core.review.evidence import figure, levels
+from alerter.core.review.arrays import figure, levels
 from alerter.core.review.use import Use, use_of
 from alerter.core.rules.reasons import Detail
 from alerter.core.units import show, span
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         print_json(result)
     else:
         _show(found, uses, result, config)
-    return options.report(found.judged.view.failures)
+    return options.report(found.judged.failures)
 
 
 def _remember(found: Remembered, as_json: bool, zone: tzinfo) -> int:
@@ -64,7 +64,7 @@ def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, An
         if found.ended:
             return "nothing: the job has ended"
         when = partial(full_time, zone=zone)
-        return next_step(job, slot, rule, config.policy, found.memory, found.plan, when)
+        return next_step(job, slot, rule, config.policy, found.memory, judged.plan, when)
 
     verdicts = [
         {
@@ -132,8 +132,9 @@ def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: C
     if found.ended_job:
         ended.show_totals(found.ended_job)
     for verdict in result["verdicts"]:
-        exempt = f" ({verdict['reason']})" if verdict["verdict"] == "exempt" else ""
-        say("", f"{verdict['rule']}: {verdict['verdict']}{exempt}")
+        objected = found.judged.slot in found.judged.applying[verdict["rule"]].objections
+        why = f" ({verdict['reason']})" if verdict["verdict"] == "exempt" or objected else ""
+        say("", f"{verdict['rule']}: {verdict['verdict']}{why}")
         for comparison in verdict["comparisons"]:
             say(f"  {comparison['verdict']:8}{Detail(**comparison).words(coverage_below=101)}")
         say(f"  Next: {verdict['next']}.")

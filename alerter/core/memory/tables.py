@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from alerter.core.memory.events import Event
 from alerter.core.memory.mail import Cancel, Mail
+from alerter.core.memory.objections import Objection
 from alerter.core.memory.tracks import Track, Trip
 
 
@@ -33,6 +34,8 @@ class Changes:
     tracks: dict[str, Track | None] = field(default_factory=dict)
     outbox: dict[str, Mail | None] = field(default_factory=dict)
     cancels: dict[str, Cancel | None] = field(default_factory=dict)
+    objections: dict[str, Objection | None] = field(default_factory=dict)
+    crossed_told: dict[str, float | None] = field(default_factory=dict)
     trips: dict[str, Trip | None] = field(default_factory=dict)
     snoozed: dict[str, float | None] = field(default_factory=dict)
     last: dict[Moment, float | None] = field(default_factory=dict)
@@ -64,6 +67,8 @@ class Memory:
     tracks: dict[str, Track] = field(default_factory=dict)
     outbox: dict[str, Mail] = field(default_factory=dict)
     cancels: dict[str, Cancel] = field(default_factory=dict)  # by job
+    objections: dict[str, Objection] = field(default_factory=dict)  # by track
+    crossed_told: dict[str, float] = field(default_factory=dict)  # by node: when last suspected
     trips: dict[str, Trip] = field(default_factory=dict)
     snoozed: dict[str, float] = field(default_factory=dict)  # by job: when its claim was first seen
     last: dict[Moment, float] = field(default_factory=dict)

@@ -1,18 +1,36 @@
 """The one decision. The daemon commits its plan, `dry-run` prints it, a replay repeats it."""
 
 from alerter.core.memory.tables import Memory, Moment
-from alerter.core.notices import breaker, cancel, outbox, snoozes, steps, summary, tracks, watchdog
+from alerter.core.notices import (
+    breaker,
+    cancel,
+    outbox,
+    reviews,
+    snoozes,
+    steps,
+    summary,
+    tracks,
+    watchdog,
+)
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.notices.sweep import sweep
 from alerter.core.policy import Policy
+from alerter.core.review.review import Reviews
 from alerter.core.rules.judge import Judge
 from alerter.core.view import View
 
 
-def decide(policy: Policy, view: View, memory: Memory, now: float) -> Plan:
-    """Judges every job, and plans the mails and cancels that are due. It changes no argument."""
-    situation, judge = Situation(policy, view, memory, now), Judge(view, memory.snoozed, now)
-    plan = Plan(judge.judge(policy))
+def decide(
+    policy: Policy, view: View, memory: Memory, now: float, reviewed: Reviews | None = None
+) -> Plan:
+    """Judges every job, and plans the mails and cancels that are due. It changes no argument.
+
+    No step is taken without a review. The plan names those that it lacks in `to_review`, and the
+    caller decides again with the answers.
+    """
+    situation = Situation(policy, view, memory, now, reviewed or {})
+    judge = Judge(view, memory.snoozed, now)
+    plan = Plan(judge.judge(policy, reviews.standing_objections(memory, situation.reviews)))
     plan.changes.last[Moment.DECIDED] = now
 
     plan.tripped = breaker.holds(situation, plan.changes)
@@ -24,6 +42,8 @@ def decide(policy: Policy, view: View, memory: Memory, now: float) -> Plan:
     due = tracks.move(situation, plan, outages)
     waiting = outbox.update_waiting(situation, plan)
     steps.take(situation, plan, due, waiting)
+    reviews.keep_objections(situation, plan)
+    reviews.tell_of_crossed_cards(situation, plan.changes)
     sweep(situation, plan.changes)
 
     plan.send = [mail for mail in waiting if outbox.is_due(mail, now)]

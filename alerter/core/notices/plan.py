@@ -7,6 +7,7 @@ from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.mail import Cancel, Mail
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.policy import Policy
+from alerter.core.review.review import Case, Reviews
 from alerter.core.rules.judge import Judgement
 from alerter.core.rules.reasons import Reasons
 from alerter.core.view import View
@@ -23,6 +24,7 @@ class Situation:
     view: View
     memory: Memory
     now: float
+    reviews: Reviews = field(default_factory=dict)
 
     @cached_property
     def reasons(self) -> Reasons:
@@ -48,4 +50,5 @@ class Plan:
     send: list[Mail] = field(default_factory=list)
     cancel: list[Cancel] = field(default_factory=list)
     held: dict[str, str] = field(default_factory=dict)  # by track: why a due step has to wait
+    to_review: list[Case] = field(default_factory=list)  # their steps wait for a review
     tripped: bool = False  # the breaker holds all notices

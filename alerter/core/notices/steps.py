@@ -9,9 +9,9 @@ from alerter.core.memory.mail import Cancel, CancelOutcome, Mail, MailKind, Noti
 from alerter.core.notices import cancel, outbox, snoozes
 from alerter.core.notices.ladder import told
 from alerter.core.notices.plan import Plan, Situation
+from alerter.core.notices.reviews import case_of
 from alerter.core.notices.tracks import DueStep
 from alerter.core.policy import OWNER
-from alerter.core.review import evidence
 
 
 def take(situation: Situation, plan: Plan, due: list[DueStep], waiting: list[Mail]) -> None:
@@ -22,14 +22,16 @@ def take(situation: Situation, plan: Plan, due: list[DueStep], waiting: list[Mai
     batches: dict[outbox.Envelope, list[DueStep]] = defaultdict(list)
     for each in sorted(due, key=lambda each: (roster[each.slot].start, each.track.key)):
         job, step, track = roster[each.slot], each.step, each.track
-        if why := _why_wait(situation, plan, each, room, owed):
+        if why := _why_wait(situation, plan, each, room, owed) or _unconfirmed(
+            situation, plan, each
+        ):
             plan.held[track.key] = why
         elif step.cancel and (track.shadow or not each.ladder.armed):
             changes.tracks[track.key] = replace(track, step=each.number + 1)
             event = situation.event(job.key, track.rule, EventKind.WOULD_CANCEL, each.number)
             changes.events.append(event)
         elif step.cancel:
-            order = Cancel(_notice(situation, plan, each), situation.now, step.to)
+            order = Cancel(_notice(situation, each), situation.now, step.to)
             changes.cancels[job.key] = order
             plan.cancel.append(order)
         elif track.shadow:
@@ -44,7 +46,8 @@ def _why_wait(situation: Situation, plan: Plan, due: DueStep, room: int, owed: s
     """Why a due step cannot be taken now. `owed` are the owners for whom a notice waits."""
     job, step = situation.view.roster[due.slot], due.step
     if due.track.shadow:
-        return ""
+        closed = OWNER in step.to and not step.cancel and not situation.in_sending_hours
+        return "it is outside the sending hours" if closed else ""
     asked = plan.changes.cancels.get(job.key, situation.memory.cancels.get(job.key))
     if asked and (step.cancel or asked.outcome is not CancelOutcome.FAILED):
         return "its cancel has been asked for"
@@ -58,11 +61,22 @@ def _why_wait(situation: Situation, plan: Plan, due: DueStep, room: int, owed: s
     return ""
 
 
+def _unconfirmed(situation: Situation, plan: Plan, due: DueStep) -> str:
+    """Why the review does not let this step go ahead. If it has not been asked, it now is."""
+    if (review := situation.reviews.get(due.track.key)) is None:
+        job = situation.view.roster[due.slot]
+        plan.to_review.append(case_of(job, due.ladder.rule, due.track))
+        return "it waits for its second look"
+    if review.failure:
+        return "its data could not be fetched for a second look"
+    return review.holds.get(due.number, "")
+
+
 def _post(situation: Situation, plan: Plan, batch: list[DueStep]) -> None:
     """One mail for steps with the same envelope. A job that is cancelled now is left out."""
     cancelled = {order.notice.job.key for order in plan.cancel}
     if batch := [each for each in batch if each.track.job not in cancelled]:
-        notices = [_notice(situation, plan, each) for each in batch]
+        notices = [_notice(situation, each) for each in batch]
         to = batch[0].step.to
         mail = outbox.about_jobs(NoticeMail, notices, to, situation.policy, situation.now)
         plan.changes.post(mail)
@@ -73,24 +87,23 @@ def _post(situation: Situation, plan: Plan, batch: list[DueStep]) -> None:
 def _mail_in_shadow(situation: Situation, plan: Plan, due: DueStep) -> None:
     """A shadow rule's mail is only recorded, and counts as accepted at once."""
     track, to, now = due.track, due.step.to, situation.now
-    if OWNER not in to or situation.in_sending_hours:
-        wait = due.ladder.wait(track, due.number, now)
-        deadline = None if wait is None else now + wait
-        plan.changes.tracks[track.key] = told(track, due.number, now, deadline, OWNER in to)
-        event = situation.event(track.job, track.rule, EventKind.SHADOW, due.number, ", ".join(to))
-        plan.changes.events.append(event)
+    wait = due.ladder.wait(track, due.number, now)
+    deadline = None if wait is None else now + wait
+    plan.changes.tracks[track.key] = told(track, due.number, now, deadline, OWNER in to)
+    event = situation.event(track.job, track.rule, EventKind.SHADOW, due.number, ", ".join(to))
+    plan.changes.events.append(event)
 
 
-def _notice(situation: Situation, plan: Plan, due: DueStep) -> Notice:
+def _notice(situation: Situation, due: DueStep) -> Notice:
     rule, view, now = due.ladder.rule, situation.view, situation.now
     job, again = view.roster[due.slot], due.ladder.again(due.track, due.number)
+    evidence = situation.reviews[due.track.key].evidence
+    assert evidence  # a review without it has objected, and then the job is not low
     return Notice(
         job=job,
         rule=rule.name,
         step=due.number,
-        evidence=evidence.gather(
-            plan.judgements[rule.name].when, due.slot, view, situation.reasons
-        ),
+        evidence=evidence,
         advice=rule.advice,
         snooze=snoozes.on_offer(rule, job.key, situation.memory, now),
         again=again and max(again, situation.policy.at_most_every),

@@ -26,6 +26,9 @@ def sweep(situation: Situation, changes: Changes) -> None:
     for start, over in memory.outages.items():
         if now - over > kept:
             changes.outages[start] = None
+    for node, at in memory.crossed_told.items():
+        if now - at > _LONG_RUN and node not in changes.crossed_told:
+            changes.crossed_told[node] = None
     for user, at in memory.owner_mailed.items():
         if now - at > max(policy.at_most_every, DAY):
             changes.owner_mailed[user] = None

@@ -15,6 +15,11 @@ def watch(situation: Situation, plan: Plan) -> None:
     for name in ("jobs", *(usage.name for usage in view.usage)):
         if since := lasts(situation, changes, f"down {name}", name in failures, limits.down_for):
             tell_admins(SourceDown(name, since, failures[name]), policy, changes, now)
+    why = next((it.failure for it in situation.reviews.values() if it.failure), "")
+    if since := lasts(
+        situation, changes, "down review", bool(why) and not failures, limits.down_for
+    ):
+        tell_admins(SourceDown("the second look", since, why), policy, changes, now)
     if failures:
         return
     for name, judgement in plan.judgements.items():

@@ -1,13 +1,12 @@
 """Gathers what a mail shows of one job."""
 
-import math
-
 import numpy as np
 
 from alerter.core.condition import WHOLE_JOB, Measure
 from alerter.core.job import Gpu
 from alerter.core.memory.evidence import Evidence, Strip
 from alerter.core.metric import CONTEXT, METRICS
+from alerter.core.review.arrays import figure, levels, mean_of, peak_of
 from alerter.core.roster import Floats
 from alerter.core.rules.compare import SourceResult
 from alerter.core.rules.judge import ConditionResult
@@ -24,34 +23,8 @@ CONTEXT_WINDOW = 2 * HOUR
 _ENOUGH = 0.8
 
 
-def figure(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)
-
-
-def mean_of(series: Floats) -> Floats:
-    """Over time, ignoring gaps. Unlike numpy's own, it does not warn of an empty series."""
-    present = ~np.isnan(series)
-    counts = present.sum(axis=0)
-    mean: Floats = np.where(present, series, 0).sum(axis=0) / np.where(counts, counts, np.nan)
-    return mean
-
-
-def peak_of(series: Floats) -> Floats:
-    peak: Floats = np.fmax.reduce(series, axis=0, initial=np.nan)
-    return peak
-
-
-def levels(series: Floats, bars: int = BARS) -> Floats:
-    """The series in a few bars, by row."""
-    starts = np.arange(min(bars, len(series))) * len(series) // max(min(bars, len(series)), 1)
-    present = ~np.isnan(series)
-    counts = np.add.reduceat(present, starts, axis=0, dtype=np.int32)
-    sums = np.add.reduceat(np.where(present, series, 0), starts, axis=0)
-    bars_by_row: Floats = (sums / np.where(counts, counts, np.nan)).T
-    return bars_by_row
-
-
 def gather(result: ConditionResult, slot: int, view: View, reasons: Reasons) -> Evidence:
+    """What a mail shows of a job for which this condition holds."""
     details = reasons.details(result, slot)
     findings = [str(detail) for detail in details if detail.verdict is LOW]
     low = [measure for measure in result.measured if result.parts[measure][slot] == LOW.code]
@@ -68,7 +41,7 @@ def gather(result: ConditionResult, slot: int, view: View, reasons: Reasons) -> 
     length = min(window, usage.until - roster[slot].start)
     means, peaks = _statistics(measure, compared, rows)
     series = usage.series(metric.collected, rows, length, "mean")
-    bars = levels(series)
+    bars = levels(series, BARS)
     held = _allocation(measure, view, rows)
     scale = 100 / held if metric.base else np.ones(len(rows))
     fits = compared.holds[compared.group[rows]]

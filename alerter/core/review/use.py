@@ -6,7 +6,7 @@ import numpy as np
 
 from alerter.core.job import Gpu, Node
 from alerter.core.metric import CONTEXT, METRICS, Metric
-from alerter.core.review.evidence import mean_of, peak_of
+from alerter.core.review.arrays import mean_of, peak_of
 from alerter.core.roster import Floats, Roster
 from alerter.core.sources import Seen, believed, believed_figures
 from alerter.core.view import View

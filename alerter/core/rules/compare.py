@@ -25,14 +25,17 @@ _RATIOS = {"gpu": "gpus", "node": "nodes"}
 
 
 def holds_shares(job: Job) -> bool:
+    """Whether the job holds a share of a GPU, and not a whole one."""
     return any(gpu.kind == "share" for node in job.nodes for gpu in node.gpus)
 
 
 def split_is_guessed(job: Job) -> bool:
+    """Whether the job's CPUs on some node are only an even part of its total."""
     return any(node.guessed and node.cpus != node.host_cpus for node in job.nodes)
 
 
 def fact_values(name: str, roster: Roster, now: float) -> Floats:
+    """By slot: the value of that fact, or NaN where it is not known."""
     if name == "elapsed":
         until = np.where(roster.column(SUSPENDED), roster.column(RESUMED), now)
         ran: Floats = until - roster.start - roster.column(PAUSED)
@@ -46,11 +49,13 @@ def fact_values(name: str, roster: Roster, now: float) -> Floats:
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
+    """The quotients, with NaN where the divisor is not above 0."""
     quotient: Floats = top / np.where(bottom > 0, bottom, np.nan)
     return quotient
 
 
 def compare_fact(fact: Fact, roster: Roster, now: float) -> Ints:
+    """By slot: the verdict of one comparison of a fact."""
     values = fact_values(fact.name, roster, now)
     verdicts = np.where(OPERATORS[fact.op](values, fact.value), LOW.code, OK.code).astype(np.int8)
     verdicts[np.isnan(values)] = UNKNOWN.code
@@ -74,7 +79,10 @@ class SourceResult:
 def compare_measure(
     measure: Measure, usage: Usage, roster: Roster, coverage: float, least: float, now: float
 ) -> SourceResult:
-    """`least` is the run time that `over job` waits for."""
+    """Holds one comparison against one source.
+
+    `least` is the run time that `over job` waits for.
+    """
     metric, on = measure.metric, measure.on
     rows = roster.rows[metric.per]
     reading = usage.read(metric.collected, measure.stat, measure.window)
@@ -100,15 +108,18 @@ def compare_measure(
     covered = ratio(total(reading.samples), total(reading.expected))
     known = (covered >= coverage - 1e-9) & (total(~reading.alive) == 0) & ~np.isnan(value)
     known &= not usage.error
+    if rows.since.any():
+        known &= total(gained_in_window(measure, usage, rows.since)) == 0
     # Samples are kept as float32, so a threshold of 0.1 must be rounded as they were.
     holds = known & OPERATORS[measure.op](value.astype(np.float32), np.float32(measure.value))
     if on and metric.base and (guessed := roster.column(split_is_guessed)[owner] > 0).any():
-        # It must hold even if the job has only one core's part of this node.
+        # The job's part of this node is not known, so the comparison must hold even for one core.
         surely = OPERATORS[measure.op](value * total(rows.cores), measure.value)
         known &= ~(guessed & holds & ~surely)
         holds &= known
     if on and on.per == "gpu" and reading.pooled.any():
-        # An average that fits proves that one GPU fits. One that does not, clears none of them.
+        # Only the node's average is known. A low average proves that some GPU is idle. A high
+        # one proves nothing about any single GPU.
         known &= ~reading.pooled | (holds & (on.share == 0 or measure.value <= 1))
         holds &= known
 
@@ -123,6 +134,12 @@ def compare_measure(
     verdicts[low] = LOW.code
     verdicts[judged_from(measure, usage, roster, least) > now] = YOUNG.code
     return SourceResult(usage, verdicts, reading, group, value, covered, known, holds)
+
+
+def gained_in_window(measure: Measure, usage: Usage, since: Floats) -> Mask:
+    """By row: its job has not held it for the whole window, so the window says nothing of it."""
+    gained: Mask = since > max(usage.until - (measure.window or SILENCE * usage.interval), 0)
+    return gained
 
 
 def judged_from(measure: Measure, usage: Usage, roster: Roster, least: float) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from alerter.core import units
 from alerter.core.condition import WHOLE_JOB, Fact, Measure
-from alerter.core.rules.compare import SourceResult, fact_values, split_is_guessed
+from alerter.core.rules.compare import SourceResult, fact_values, gained_in_window, split_is_guessed
 from alerter.core.rules.judge import ConditionResult, Judgement
 from alerter.core.text import counted
 from alerter.core.verdict import EXEMPT, UNKNOWN, YOUNG, Verdict
@@ -28,6 +28,7 @@ class Detail:
         return self.words(coverage_below=99.5)
 
     def words(self, coverage_below: float) -> str:
+        """The comparison and what was found. A coverage below that percentage is named."""
         figures = [self.cause] if self.cause else []
         figures += [self.measured] if self.measured else []
         if self.coverage is not None and self.coverage < coverage_below:
@@ -36,11 +37,14 @@ class Detail:
 
 
 class Reasons:
+    """Puts the verdicts on one view in words."""
+
     def __init__(self, view: View, now: float) -> None:
         self.view, self.roster, self.now = view, view.roster, now
         self._facts: dict[str, list[float]] = {}
 
     def reason(self, judgement: Judgement, slot: int) -> str:
+        """Why the job has its verdict under this rule, with its figures."""
         return self._outright(judgement, slot) or "; ".join(
             map(str, self._settling(judgement, slot))
         )
@@ -50,11 +54,14 @@ class Reasons:
         return self._outright(judgement, slot) or self._settling(judgement, slot)[0].cause
 
     def details(self, result: ConditionResult, slot: int) -> list[Detail]:
+        """Each comparison of a condition, with what it found for this job."""
         return [self._detail(result, part, slot) for part in result.parts]
 
     def _outright(self, judgement: Judgement, slot: int) -> str:
         if judgement.verdict(slot) == EXEMPT:
             return next(words for words, mask in judgement.exemptions if mask[slot])
+        if slot in judgement.objections:
+            return judgement.objections[slot]
         if self.view.listing_error:
             return "the jobs could not be listed"
         return "the job is suspended" if self.roster[slot].suspended else ""
@@ -98,6 +105,8 @@ class Reasons:
         metric, usage, reading = measure.metric, compared.usage, compared.reading
         if usage.error:
             return f"{usage.name} failed"
+        if gained_in_window(measure, usage, self.roster.rows[metric.per].since[rows]).any():
+            return "it gained a node or a GPU inside the window"
         part = "GPU" if metric.per == "gpu" else "node"
         if not reading.alive[rows].all():
             if obstacle := usage.obstacle(metric.collected, slot):

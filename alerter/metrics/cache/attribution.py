@@ -88,7 +88,8 @@ class RowIndex:
         offsets = (np.cumsum(counts) - counts)[points.series] - (np.cumsum(each) - each)
         part = np.arange(len(point)) + offsets[point]
         times, slot = points.times[point], rows.slot[part_row]
-        ran = (roster.start[slot][part] <= times) & (times < roster.end[slot][part])
+        held_from = np.maximum(roster.start[slot], rows.since[part_row])
+        ran = (held_from[part] <= times) & (times < roster.end[slot][part])
         point, part = point[ran], part[ran]
         weight = None
         if layout.pooled:
@@ -115,7 +116,7 @@ class RowIndex:
         if layout.job is None:
             if len(layout.gpu) > 1:  # whether or not a job holds the slice
                 self._sliced.update(
-                    h for h, key in zip(hosts, keys, strict=True) if _names_slice(key, layout)
+                    h for h, key in zip(hosts, keys, strict=True) if names_slice(key, layout)
                 )
             return [
                 () if host in self._sliced else find((host, gpu_number(key[layout.gpu[0]])), ())
@@ -196,7 +197,7 @@ class RowIndex:
         return ""
 
 
-def _names_slice(key: Tags, layout: TagLayout) -> bool:
+def names_slice(key: Tags, layout: TagLayout) -> bool:
     """The second tag is a MIG instance's id. An exporter that lacks it still has the UUID."""
     return bool(key[layout.gpu[1]]) or key[layout.gpu[-1]].startswith("MIG-")
 

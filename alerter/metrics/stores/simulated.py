@@ -28,6 +28,8 @@ class SimulatedStore(MetricStore):
             if query.measurement.startswith("gpu."):
                 parts = [(n.name, job.id, str(gpu.index)) for n in job.nodes for gpu in n.gpus]
             for position, key in enumerate(parts if curves else ()):
+                if query.where and not query.selects(dict(zip(query.tags, key, strict=False))):
+                    continue
                 keys.append(key)
                 values.append(curves[min(position, len(curves) - 1)](times - job.start))
         series = np.repeat(np.arange(len(keys)), len(times))

@@ -1,0 +1,132 @@
+"""The second look: before a step is taken, the job's whole run confirms its verdict or objects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from alerter.core.condition import Comparison, Condition, Measure
+from alerter.core.job import Job
+from alerter.core.memory.evidence import Evidence
+from alerter.core.memory.objections import Objection
+from alerter.core.memory.tracks import track_key
+from alerter.core.policy import Rule, Step
+from alerter.core.review.doubts import doubts_about
+from alerter.core.review.evidence import gather
+from alerter.core.review.whole_run import WholeRun
+from alerter.core.rules.judge import ConditionResult, evaluate
+from alerter.core.rules.reasons import Reasons
+from alerter.core.verdict import LOW, OK, Verdict
+
+_WORKED_UNSEEN = "samples that came late show that it has worked"
+_INCOMPLETE = "its data was fetched again, and is incomplete"
+
+
+@dataclass(frozen=True)
+class Case:
+    """A job that one rule finds low, to be reviewed."""
+
+    job: Job
+    rule: Rule
+    warnings: tuple[float, ...] = ()  # when its owner was mailed on this climb of the ladder
+    announced: float | None = None  # the time of its cancel, once that is the next step
+
+    @property
+    def track(self) -> str:
+        """The key of the track that it belongs to."""
+        return track_key(self.job.key, self.rule.name)
+
+
+@dataclass(frozen=True)
+class Review:
+    """What the second look found. It has an objection, or evidence, or a failure."""
+
+    objection: Objection | None = None
+    evidence: Evidence | None = None
+    failure: str = ""  # why the run could not be fetched
+    holds: Mapping[int, str] = field(default_factory=dict)  # by step: why it must wait
+    crossed: tuple[str, ...] = ()  # the nodes whose GPU numbers may be crossed
+
+
+Reviews = Mapping[str, Review]  # by track
+
+
+def review(case: Case, run: WholeRun) -> Review:
+    """Judges the job again on its whole run, without the readings that other signals contradict."""
+    rule = case.rule
+
+    def objects(reason: str, worked: bool = False) -> Objection:
+        return Objection(case.job.key, rule.name, run.at, reason, worked)
+
+    if (verdict := _verdict(run, rule)) is not LOW:
+        return Review(objects(_WORKED_UNSEEN, True) if verdict is OK else objects(_INCOMPLETE))
+    doubts = doubts_about(run, rule.reach)
+    crossed = tuple(doubt.crossed for doubt in doubts if doubt.crossed)
+    for doubt in doubts:
+        run = run.without(doubt.metrics, doubt.parts)
+        if _verdict(run, rule) is not LOW:
+            return Review(objects(doubt.reason), crossed=crossed)
+
+    holds = {
+        number: "a second look does not confirm the step's own condition"
+        for number, step in enumerate(rule.steps)
+        if step.when and _verdict(run, rule, step) is not LOW
+    }
+    if case.announced is not None:
+        worked = [time for time in case.warnings if _works_since(run, rule, time)]
+        if any(run.at - time > rule.reach + run.lag for time in worked) and not _works_now(
+            run, rule
+        ):
+            # The work has left the window, so only a new warning can lead to a cancel.
+            return Review(objects("it has worked since its warning", True))
+        if why := _why_no_cancel(run, rule, case.announced, bool(worked)):
+            holds[len(rule.steps) - 1] = why
+    view = run.view()
+    evidence = gather(_evaluate(run, rule), run.slot, view, Reasons(view, run.at))
+    return Review(evidence=evidence, holds=holds, crossed=crossed)
+
+
+def _why_no_cancel(run: WholeRun, rule: Rule, announced: float, worked: bool) -> str:
+    if worked:
+        return "its use since the warning is above the rule's threshold"
+    if _works_now(run, rule):
+        return "its latest use is above the rule's threshold"
+    recent = run.only_measured_since(announced)
+    if any(_verdict(recent, rule, step) is not LOW for step in (None, rule.steps[-1])):
+        return "it has no sample yet from the time that the warning named"
+    return ""
+
+
+def _evaluate(run: WholeRun, rule: Rule, step: Step | None = None) -> ConditionResult:
+    condition = step.when if step and step.when else rule.when
+    return evaluate(condition, run.view(), rule.coverage, rule.least_elapsed(step), run.at)
+
+
+def _verdict(run: WholeRun, rule: Rule, step: Step | None = None) -> Verdict:
+    return _evaluate(run, rule, step).verdict(run.slot)
+
+
+def _works_now(run: WholeRun, rule: Rule) -> bool:
+    """Whether the last final interval, and what has come in since, refutes the rule."""
+    return _works_since(
+        run, rule, min((it.until - it.interval for it in run.sources), default=run.at)
+    )
+
+
+def _works_since(run: WholeRun, rule: Rule, time: float) -> bool:
+    """Whether the use since that time refutes the rule, or the condition of its cancel.
+
+    Samples that are not final count too: a collector can miss work, but it does not invent any.
+    """
+    view = run.view(to_the_present=True)
+    until = max((usage.until for usage in view.usage), default=run.at)
+
+    def narrowed(part: Comparison) -> Comparison:
+        if isinstance(part, Measure) and part.finds_too_little:
+            stat = "max" if part.stat == "last" else part.stat
+            return replace(part, stat=stat, window=max(until - max(time, run.job.start), 1))
+        return part
+
+    for when in filter(None, (rule.when, rule.steps[-1].when)):
+        since = Condition(tuple(tuple(map(narrowed, line)) for line in when.lines))
+        if evaluate(since, view, 0, 0, until).working[run.slot]:
+            return True
+    return False

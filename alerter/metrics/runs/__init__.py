@@ -1,0 +1,1 @@
+"""Fetches jobs' whole runs anew for the review, past the cache."""

@@ -75,7 +75,8 @@ def test_each_run_once_fetches_only_the_gap(story, asked, stopped, monkeypatch):
 
 @pytest.mark.parametrize(("window", "hours"), [("2h", 0), ("8h", 4)])
 def test_only_a_longer_window_needs_a_backfill(story, asked, stopped, window, hours):
-    story.site.rule(f"mean(gpu.util) < 5% over {window}")
+    # No step falls due, as its review would fetch a whole run.
+    story.site.rule(f"mean(gpu.util) < 5% over {window}", steps=[{"after": "1h", "mail": "owner"}])
     story.run("5m")
     assert (max(asked)[1] - min(asked)[0]) // HOUR == hours
 

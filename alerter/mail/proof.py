@@ -97,6 +97,7 @@ def samples() -> list[Mail]:
     mails += (DigestMail(letters, to=(to,), created=0, user="user") for to in (OWNER, ADMINS))
     topics: list[alerts.Alert] = [
         alerts.BreakerTripped(0, "gpu.util", 2, 3, 2),
+        alerts.BreakerTripped(0, "gpu.util", 2, 9, 2, only_these=True),
         alerts.SourceDown("jobs", 0, "why"),
         alerts.RuleBlind("rule", 0, 1, 1, {"why": 1}),
         alerts.MailRefused("user", {"user@example.edu": "550"}),

@@ -4,7 +4,7 @@ from typing import Any
 
 from alerter.config.site import Config
 from alerter.core.json_fields import iso
-from alerter.core.memory.tracks import HOLDING
+from alerter.core.memory.tracks import HOLDING, held_groups
 from alerter.core.units import MINUTE
 from alerter.state import notes
 from alerter.state.state import State
@@ -33,6 +33,7 @@ def status(state: State, config: Config, now: float) -> dict[str, Any]:
     }
     judged = jobs["low"] + jobs["ok"] if jobs else 0
     waiting = [mail.created for mail in memory.outbox.values()]
+    held = {job for trip in held_groups(memory.trips).values() for job in trip.jobs}
     return {
         "last_cycle": cycle,
         "sources": [{"name": name, "error": failed.get(name)} for name in sources],
@@ -43,5 +44,6 @@ def status(state: State, config: Config, now: float) -> dict[str, Any]:
             "oldest": iso(min(waiting), config.timezone) if waiting else None,
         },
         "breaker": HOLDING in memory.trips,
+        "breaker_jobs": len(held),
         "failures": failures,
     }

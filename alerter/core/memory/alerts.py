@@ -15,6 +15,7 @@ class BreakerTripped(_Topic, frozen=True, tag="breaker"):
     fallen: int
     busy: int
     users: int
+    only_these: bool = False  # other jobs are not held
 
 
 class SourceDown(_Topic, frozen=True, tag="down"):

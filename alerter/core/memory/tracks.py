@@ -1,5 +1,7 @@
 """Where each job stands on each ladder, and what the breaker holds."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 
@@ -34,7 +36,8 @@ class Track(Struct, frozen=True, omit_defaults=True):
         return track_key(self.job, self.rule)
 
 
-HOLDING = "breaker"  # the key of the trip that holds notices now
+HOLDING = "breaker"  # the key of the trip that holds all notices now
+SUSPECTED = "suspected"  # the key of a fall that only one sample shows: it holds for one cycle
 
 
 class Trip(Struct, frozen=True):
@@ -45,3 +48,14 @@ class Trip(Struct, frozen=True):
     jobs: list[str]
     over: float | None = None
     sifted: bool = False  # whether `jobs` has lost those that stayed idle after the outage
+    only_these: bool = False  # it holds only `jobs`, while the rest of the cluster works on
+    last_fall: float = 0  # with `only_these`: when the last of them fell
+
+
+def held_groups(trips: Mapping[str, Trip]) -> dict[str, Trip]:
+    """The trips that hold only their own jobs, and are neither over nor just suspected."""
+    return {
+        key: trip
+        for key, trip in trips.items()
+        if trip.only_these and trip.over is None and key != SUSPECTED
+    }

@@ -46,7 +46,8 @@ def absorb(memory: Memory, skipped: float, now: float) -> Changes:
         changes.cancels[key] = replace(cancel, at=moved(cancel.at))
     for key, trip in memory.trips.items():
         over = trip.over and min(trip.over, now)
-        changes.trips[key] = replace(trip, at=min(trip.at, now), over=over)
+        last_fall = min(trip.last_fall, now)
+        changes.trips[key] = replace(trip, at=min(trip.at, now), over=over, last_fall=last_fall)
     for key, seen in memory.snoozed.items():
         changes.snoozed[key] = moved(seen)
     for moment, at in memory.last.items():

@@ -39,7 +39,7 @@ class Fall:
     users: int
 
 
-class _Activity:
+class Activity:
     """Which jobs work now, and which are measured and idle, by one metric of one source."""
 
     def __init__(self, metric: str, usage: Usage, roster: Roster, idle: float, now: float) -> None:
@@ -54,35 +54,52 @@ class _Activity:
     def _any(self, mask: Mask) -> Mask:
         return np.bincount(self.rows.slot, mask, len(self.roster)) > 0
 
+    def past(self, slots: Ints, depth: int) -> tuple[Mask, Mask]:
+        """By interval, the latest first, and by job: whether it worked, and if it was measured."""
+        place = np.full(len(self.roster), -1)
+        place[slots] = np.arange(len(slots))
+        rows = np.flatnonzero(place[self.rows.slot] >= 0)
+        owners = place[self.rows.slot[rows]]
+        lines = self.usage.series(self.metric, rows, depth * self.usage.interval, "mean")[::-1]
+        worked, measured = np.zeros((2, len(lines), len(slots)), bool)
+        level = self.level[rows]
+        for age, line in enumerate(lines):
+            worked[age][owners[line > level]] = True
+            measured[age][owners[~np.isnan(line)]] = True
+        return worked, measured
+
     def fall_times(self, window: float) -> Floats:
         """By slot: the end of an idle job's last busy interval, or minus infinity."""
         rows = np.flatnonzero(self.idle[self.rows.slot])
-        worked = self.usage.series(self.metric, rows, window, "mean")[::-1] > self.level[rows]
-        ago = worked.argmax(axis=0) * self.usage.interval
+        lines = self.usage.series(self.metric, rows, window, "mean")
+        worked = lines[::-1] > self.level[rows]
+        # Most idle jobs have not worked in the whole window, and the search is costly.
+        fell = worked.any(axis=0)
+        ago = worked[:, fell].argmax(axis=0) * self.usage.interval
         times = np.full(len(self.roster), -math.inf)
-        ends = np.where(worked.any(axis=0), self.usage.until - ago, -math.inf)
-        np.maximum.at(times, self.rows.slot[rows], ends)
+        np.maximum.at(times, self.rows.slot[rows[fell]], self.usage.until - ago)
         return times
 
 
-def _activities(view: View, metric: str, breaker: Breaker, now: float) -> list[_Activity]:
+def activities(view: View, metric: str, breaker: Breaker, now: float) -> list[Activity]:
+    """The jobs' activity by that metric, from each source that works."""
     usable = (usage for usage in view.measuring(metric) if not usage.error)
-    return [_Activity(metric, usage, view.roster, breaker.idle, now) for usage in usable]
+    return [Activity(metric, usage, view.roster, breaker.idle, now) for usage in usable]
 
 
 def find_fall(policy: Policy, view: View, after: float, quiet: int, now: float) -> Fall | None:
-    """Finds a fall that came later than `after` and has lasted for `quiet` intervals."""
+    """Finds a fall of most busy jobs that came later than `after` and has lasted for `quiet` intervals."""
     if breaker := policy.breaker:
         window = lookback(policy)
         for metric in WATCHED:
-            for activity in _activities(view, metric, breaker, now):
+            for activity in activities(view, metric, breaker, now):
                 if fall := _fall(activity, breaker, window, after, quiet):
                     return fall
     return None
 
 
 def _fall(
-    activity: _Activity, breaker: Breaker, window: float, after: float, quiet: int
+    activity: Activity, breaker: Breaker, window: float, after: float, quiet: int
 ) -> Fall | None:
     roster, usage = activity.roster, activity.usage
     # Most cycles end here: too few are idle, against those that worked through any fall.
@@ -112,30 +129,37 @@ def _fall(
 
 
 def aftermath(trip: Trip, view: View, now: float) -> Trip:
-    """The trip once it is over. It names the fallen jobs and those that began during it."""
+    """The trip once it is over. If it held all jobs, it gains those that began during it."""
+    if trip.only_these:
+        return replace(trip, over=now)
     begun = (job.key for job in view.roster if job.start > trip.at)
     return Trip(trip.at, trip.metric, sorted({*trip.jobs, *begun}), over=now)
 
 
 def sift(trip: Trip, breaker: Breaker, view: View, now: float) -> Trip:
     """The trip without the jobs that are still idle, some time after the others recovered."""
-    activities, slots = _activities(view, trip.metric, breaker, now), view.roster.slots
-    idle = np.all([each.idle for each in activities] or [np.zeros(len(view.roster), bool)], axis=0)
+    sources, slots = activities(view, trip.metric, breaker, now), view.roster.slots
+    idle = np.all([each.idle for each in sources] or [np.zeros(len(view.roster), bool)], axis=0)
     jobs = [key for key in trip.jobs if key in slots and not idle[slots[key]]]
     return replace(trip, jobs=jobs, sifted=True)
 
 
 def has_recovered(trip: Trip, breaker: Breaker, view: View, now: float) -> bool:
-    """Whether most fallen jobs work again. Newer jobs count too, as the fallen may all end."""
+    """Whether most fallen jobs work again.
+
+    If the trip holds all jobs, newer ones count too, as the fallen may all end. If it holds only
+    its own, newer jobs may lie outside the outage, and it is over when none of its own is left.
+    """
     roster = view.roster
-    witnesses = roster.running(now) & (roster.start > trip.at)
+    witnesses = roster.running(now) & (roster.start > trip.at) & (not trip.only_these)
     fallen = [roster.slots[key] for key in trip.jobs if key in roster.slots]
     witnesses[fallen] = roster.running(now)[fallen]
-    activities = _activities(view, trip.metric, breaker, now)
-    if not activities:
+    if trip.only_these and not witnesses.any():
+        return True
+    if not (sources := activities(view, trip.metric, breaker, now)):
         return False
-    busy = np.any([each.busy for each in activities], axis=0)
-    measured = np.any([each.busy | each.idle for each in activities], axis=0)
+    busy = np.any([each.busy for each in sources], axis=0)
+    measured = np.any([each.busy | each.idle for each in sources], axis=0)
     # A fallen job that is silent has not recovered. A new one that is silent says nothing.
-    witnesses &= measured | (roster.start <= trip.at)
+    witnesses &= measured | (roster.start <= max(trip.at, trip.last_fall))
     return bool(2 * (witnesses & busy).sum() > witnesses.sum())

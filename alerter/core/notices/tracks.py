@@ -1,5 +1,6 @@
 """Opens, pauses and closes each job's track by its verdict, and finds the steps that are due."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG
 
 # How long, beyond a rule's window, a warned job may go unseen. It allows `run --once` from cron.
 _LONGEST_UNSEEN = 3 * HOUR
+_HOLDS_GROUP = "the breaker holds it, as it fell idle together with many other users' jobs"
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class DueStep:
 def move(situation: Situation, plan: Plan, outages: Mapping[str, float]) -> list[DueStep]:
     """Updates every track in the plan, and returns the steps that are due.
 
-    `outages` says, by job, when an outage that is not its owner's fault was over.
+    `outages` says, by job, when an outage that is not its owner's fault was over. That is
+    infinity while the breaker holds the job.
     """
     roster, due = situation.view.roster, []
     for name, tracks in _open_tracks(situation, plan).items():
@@ -93,7 +96,8 @@ def _low(
         job = situation.view.roster[slot]
         track = ladder.begin(job, situation.memory.tracks.get(track_key(job.key, rule.name)), now)
     if plan.tripped or (outage_over is not None and now < outage_over + rule.reach):
-        plan.held[track.key] = HOLDS_ALL if plan.tripped else HOLDS_AFTERWARDS
+        why = _HOLDS_GROUP if outage_over == math.inf else HOLDS_AFTERWARDS
+        plan.held[track.key] = HOLDS_ALL if plan.tripped else why
         track = replace(track, paused=now) if track.paused is None else track
     elif track.paused is not None:
         track = replace(track, clock=track.clock + max(now - track.paused, 0), paused=None)

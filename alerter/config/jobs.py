@@ -33,8 +33,8 @@ class JobsSection(TokenLogin):
     threads_per_core: Annotated[int, whole(1, 16)] = 1
     """Used where the listing does not give it. `cpu.util` counts physical cores."""
     cpus_per_node: Annotated[int, whole(1)] = 0
-    """A node's logical CPUs, for node-wide percentages. Used where the scheduler does not give
-    them. Default: unknown.
+    """A node's logical CPUs, for node-wide percentages. If set, it wins over what Slurm says,
+    so set it only where all nodes are alike. Default: the scheduler's count.
     """
 
     @model_validator(mode="after")

@@ -154,3 +154,17 @@ def test_no_mail_may_threaten_a_cancel_that_it_cannot_do(site, web):
     result = site.run("check")
     assert result.status == 2
     assert "Slurm-web cannot cancel" in result.err
+
+
+@pytest.mark.parametrize("field", ["job_id", "job_state", "nodes"])
+def test_a_list_that_is_cut_too_far_is_no_empty_cluster(site, web, field):
+    web.listed = LISTED.replace(f" {field} ", " ")
+    result = site.run("jobs")
+    assert result.status == 1
+    assert field in result.err
+
+
+def test_one_warning_names_what_the_default_list_lacks(site, web):
+    (line,) = site.run("jobs").err.splitlines()
+    assert "start_time, comment, suspend_time" in line
+    assert "[filters] jobs" in line

@@ -90,3 +90,20 @@ def test_a_failed_reply_is_not_an_empty_cluster(site, server, status, reply, sai
     assert result.out == ""
     assert said in result.err
     assert "hunter2" not in result.err
+
+
+@pytest.mark.parametrize("status", [200, 500, 502])
+def test_a_listing_that_fails_for_want_of_slurmdbd_says_so(site, server, status):
+    error = {"description": "openapi_get_db_conn() failed to open slurmdb connection"}
+    server.status, server.reply = status, json.dumps({"jobs": [], "errors": [error]})
+    result = site.run("jobs")
+    assert result.status == 1
+    assert "needs slurmdbd even to list jobs" in result.err
+
+
+def test_a_task_whose_array_is_not_listed_is_not_cancelled(site, server):
+    server.reply = server.reply.replace("array_job_id", "array_id")
+    source = open_source(site.config.jobs)
+    with pytest.raises(Failure, match="array_job_id"):
+        source.cancel(source.listing(0)[1])
+    assert server.deleted == []

@@ -1,6 +1,6 @@
 """What a Slurm job holds on each node, from any version's `job_resources`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -11,6 +11,11 @@ from alerter.core import hostlist
 from alerter.core.job import Gpu, Node
 from alerter.core.units import MIB
 from alerter.schedulers.slurm import gres
+from alerter.schedulers.slurm.reading import lacks
+
+# APIs 38 to 40 number the cores within each socket, and do not say how many a socket has. So
+# their core 3 of socket 1 gets the id 1003, which is the same for every job on that node.
+_IDS_PER_SOCKET = 1000
 
 
 class _Core(Struct, gc=False):
@@ -38,12 +43,26 @@ class _Nodes(Struct, gc=False):
     whole: bool = False
 
 
-class _Resources(Struct, gc=False):
+class Layout(Struct, gc=False):
+    """A job's `job_resources`."""
+
     nodes: _Nodes | str | None = None  # API 41 and later
     allocated_nodes: list[dict[str, Any]] | dict[str, dict[str, Any]] | None = None
 
+    @property
+    def lists_nodes(self) -> bool:
+        """Whether it has the list of nodes, in any version's form."""
+        listed = isinstance(self.nodes, _Nodes) and bool(self.nodes.allocation)
+        return listed or self.allocated_nodes is not None
 
-_decode = msgspec.json.Decoder(_Resources | None).decode
+
+_decode = msgspec.json.Decoder(Layout | None).decode
+
+
+def layout_of(resources: Raw) -> Layout | None:
+    """Decodes `job_resources`. It is None where Slurm says null, and empty where it is missing."""
+    layout: Layout | None = _decode(resources) if len(resources) else Layout()
+    return layout
 
 
 def spread(
@@ -57,21 +76,23 @@ def spread(
     for position, name in enumerate(names):
         own = cpus // count + (position < cpus % count)
         cores = own / section.threads_per_core
-        nodes.append(Node(name, own, cores, mem / count, gpus[position::count], guessed=count > 1))
+        held = gpus[position::count]
+        nodes.append(Node(name, own, cores, mem / count, held, section.cpus_per_node, count > 1))
     return nodes
 
 
 def nodes_of(
-    resources: Raw,
+    layout: Layout | None,
     names: str,
     cpus: int,
     tres: str,
     gres_detail: Sequence[str],
     exclusive: bool,
+    since: int,
     section: JobsSection,
 ) -> tuple[Node, ...]:
     """Returns what a listed job holds on each node, as exactly as this API version tells."""
-    found = (_decode(resources) if len(resources) else None) or _Resources()
+    found = layout or Layout()
     hosts, totals = hostlist.expand(names), gres.tres_of(tres)
     if isinstance(found.nodes, _Nodes) and found.nodes.allocation:
         nodes = [_listed(each, section) for each in found.nodes.allocation]
@@ -83,7 +104,9 @@ def nodes_of(
     else:
         nodes = []
     if not nodes or not all(node.cpus > 0 for node in nodes):
-        nodes = spread(hosts, cpus or int(totals.get("cpu", 0)), totals, section)
+        if not (cpus := cpus or int(totals.get("cpu", 0))):
+            raise lacks("cpus")
+        nodes = spread(hosts, cpus, totals, section)
     gpus: list[tuple[Gpu, ...]] = [gres.gpus_of(text) for text in gres_detail]
     if len(gpus) != len(nodes) or not any(gpus):
         # With fewer strings than nodes, nothing says whose they are.
@@ -97,8 +120,10 @@ def nodes_of(
             node.cores,
             node.mem,
             own,
-            max(node.host_cpus or section.cpus_per_node, node.cpus if exclusive else 0),
+            max(section.cpus_per_node or node.host_cpus, node.cpus if exclusive else 0),
             node.guessed,
+            node.core_ids,
+            since,
         )
         for node, own in zip(nodes, gpus, strict=True)
     )
@@ -107,31 +132,53 @@ def nodes_of(
 def _listed(node: _Allocation, section: JobsSection) -> Node:
     """API 41 and later list every core of the node, allocated or not."""
     states = [core.status for socket in node.sockets for core in socket.cores]
-    held = sum(state == "ALLOCATED" or "ALLOCATED" in list(state) for state in states)
-    cpus = node.cpus.count
-    if not held or cpus % held:  # no map, or the wrong one of releases before 24.05.2
-        return Node(node.name, cpus, cpus / section.threads_per_core, node.memory.allocated * MIB)
-    host_cpus = len(states) * max(cpus // held, section.threads_per_core)
-    return Node(node.name, cpus, held, node.memory.allocated * MIB, host_cpus=host_cpus)
+    held = [
+        core
+        for core, state in enumerate(states)
+        if (state == "ALLOCATED" if isinstance(state, str) else "ALLOCATED" in state)
+    ]
+    cpus, mem = node.cpus.count, node.memory.allocated * MIB
+    if not held or cpus % len(held):  # no map, or the wrong one of releases before 24.05.2
+        return Node(node.name, cpus, cpus / section.threads_per_core, mem)
+    host_cpus = len(states) * max(cpus // len(held), section.threads_per_core)
+    return Node(node.name, cpus, len(held), mem, host_cpus=host_cpus, core_ids=_ranges(held))
 
 
 def _counted(entries: list[dict[str, Any]], cpus: int) -> list[Node]:
     """APIs 38 to 40 list the allocated cores, and give the CPUs only for the whole job."""
     held = [
-        sum(
-            not str(state).lower().startswith("un")
-            for socket in (entry.get("sockets") or {}).values()
-            for state in socket["cores"].values()
+        sorted(
+            int(number) * _IDS_PER_SOCKET + int(core)
+            for number, socket in (entry.get("sockets") or {}).items()
+            for core, state in socket["cores"].items()
+            if not str(state).lower().startswith("un")
         )
         for entry in entries
     ]
     if not all(held):
         return []
-    threads = max(cpus / sum(held), 1)
+    threads = cpus / sum(map(len, held))
     return [
-        Node(entry["nodename"], round(cores * threads), cores, entry["memory_allocated"] * MIB)
+        Node(
+            entry["nodename"],
+            round(len(cores) * max(threads, 1)),
+            len(cores),
+            entry["memory_allocated"] * MIB,
+            core_ids=_ranges(cores) if threads >= 1 else "",  # more cores than CPUs is doubtful
+        )
         for entry, cores in zip(entries, held, strict=True)
     ]
+
+
+def _ranges(rising: Iterable[int]) -> str:
+    """Writes 0, 1, 2, 8 as `0-2,8`."""
+    runs: list[list[int]] = []
+    for number in rising:
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return ",".join([f"{first}-{last}" if last > first else str(first) for first, last in runs])
 
 
 def _keyed(

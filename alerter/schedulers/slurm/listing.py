@@ -1,25 +1,30 @@
 """The job records of `squeue --json` and slurmrestd, from Slurm 21.08 to 26.05."""
 
-import logging
+import grp
 import pwd
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
 
 from alerter.config.jobs import JobsSection
-from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.schedulers.slurm import stream
-from alerter.schedulers.slurm.allocation import nodes_of
+from alerter.schedulers.slurm import states, stream
+from alerter.schedulers.slurm.allocation import layout_of, nodes_of
+from alerter.schedulers.slurm.reading import MISREAD, Reading, ReadJob, absent, lacks
 
-log = logging.getLogger(__name__)
-ENDED = {
-    "COMPLETED", "COMPLETING", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED",
-    "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY",
-}  # fmt: skip
-MISREAD = (ValueError, LookupError, TypeError, AttributeError, msgspec.DecodeError)
+# Every release lists these for a running job. One that is missing could be what shows that the
+# job is snoozed, excused, was suspended, holds GPUs, or shares its id with other jobs.
+PROTECTING = (
+    "comment", "suspend_time", "resize_time", "array_job_id", "array_task_id", "het_job_id",
+    "het_job_offset", "gres_detail", "batch_flag", "name", "account", "partition", "qos",
+    "resv_name", "group_name",
+)  # fmt: skip
+RELIED_ON = (*PROTECTING, "pre_sus_time", "time_limit", "job_resources")
+_NEEDED = ("start_time", "nodes")
+_NEEDED_ONCE_ENDED = (*_NEEDED, "end_time")
 _NO_VALUE = 0xFFFFFFFE
 _NOTHING = Raw()
 
@@ -32,14 +37,15 @@ class WrappedNumber(Struct, gc=False):
     infinite: bool = False
 
 
-Amount = int | WrappedNumber | None
+Amount = int | WrappedNumber | UnsetType | None
+Text = str | UnsetType | None
 
 
 def amount(value: Amount) -> int | None:
     """Returns the number in any API version's form, or None if it is unset or infinite."""
     if isinstance(value, WrappedNumber):
         return int(value.number) if value.set and not value.infinite else None
-    return None if value in (_NO_VALUE, _NO_VALUE + 1) else value
+    return None if value is UNSET or value in (_NO_VALUE, _NO_VALUE + 1) else value
 
 
 def time_limit(minutes: Amount | str) -> dict[str, Any]:
@@ -51,7 +57,7 @@ def time_limit(minutes: Amount | str) -> dict[str, Any]:
     return {
         "unlimited": minutes.infinite
         if isinstance(minutes, WrappedNumber)
-        else minutes != _NO_VALUE
+        else minutes not in (_NO_VALUE, UNSET)
     }
 
 
@@ -73,11 +79,19 @@ def user_name(name: str | None, uid: int | None) -> str:
     if name:
         return name
     if uid is None:
-        raise ValueError("it names no user")
+        raise lacks("user_name", "user_id")
     try:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
         return str(uid)
+
+
+@lru_cache(maxsize=4096)
+def _group_name(gid: int) -> str:
+    try:
+        return grp.getgrgid(gid).gr_name
+    except (KeyError, OverflowError):
+        return str(gid)
 
 
 class _Step(Struct, gc=False):
@@ -85,91 +99,101 @@ class _Step(Struct, gc=False):
 
 
 class ListedJob(Struct, gc=False):
-    """The fields that we read of one job in the listing, under Slurm's names."""
+    """The fields that we read of one job in the listing, under Slurm's names.
+
+    UNSET is a field that the record lacks. Those that some release lacks have another default.
+    """
 
     job_id: int
-    job_state: str | list[str]
+    job_state: states.State
+    cluster: str | None = None
     user_name: str | None = None
     user_id: int | None = None
-    group_name: str | None = None
-    account: str | None = None
-    partition: str | None = None
-    qos: str | None = None
-    resv_name: str | None = None
-    name: str | None = None
-    comment: str | None = None
+    group_name: Text = UNSET
+    group_id: int | None = None
+    account: Text = UNSET
+    partition: Text = UNSET
+    qos: Text = UNSET
+    resv_name: Text = UNSET
+    name: Text = UNSET
+    comment: Text = UNSET
     mail_user: str | None = None
-    batch_flag: bool = True
-    start_time: Amount | str = None
-    end_time: Amount | str = None
-    suspend_time: Amount = None
-    pre_sus_time: Amount = None
-    time_limit: Amount | str = _NO_VALUE
-    array_job_id: Amount = None
-    array_task_id: Amount = None
-    het_job_id: Amount = None
-    het_job_offset: Amount = None
+    batch_flag: bool | UnsetType = UNSET
+    start_time: Amount | str = UNSET
+    end_time: Amount | str = UNSET
+    suspend_time: Amount = UNSET
+    pre_sus_time: Amount = UNSET
+    resize_time: Amount = UNSET
+    time_limit: Amount | str = UNSET
+    array_job_id: Amount = UNSET
+    array_task_id: Amount = UNSET
+    het_job_id: Amount = UNSET
+    het_job_offset: Amount = UNSET
     cpus: Amount = None
     tasks: Amount = None
-    nodes: str | None = None
+    nodes: Text = UNSET
     tres_alloc_str: str | None = None
-    gres_detail: list[str] | None = None
+    gres_detail: list[str] | UnsetType | None = UNSET
     shared: str | list[str] | None = None
     step_id: _Step | str | None = None
     job_resources: Raw = _NOTHING
+    pyslurm_error: str = ""  # not Slurm's: why pyslurm could not give this job
 
 
 class SqueueReader:
     """Turns listings into jobs. It remembers the last, and works out only what has changed."""
 
-    def __init__(self, section: JobsSection) -> None:
-        self.section = section
-        self._known: dict[int, Job] = {}
-        self._malformed: dict[Any, str] = {}
+    def __init__(self, section: JobsSection, warn_of_fields: bool = True) -> None:
+        self.section, self._warn_of_fields = section, warn_of_fields
+        self._known: dict[int, ReadJob] = {}
+        self._last = Reading()
 
     def read(self, chunks: Iterable[bytes]) -> list[Job]:
-        """Returns the jobs that have started. It skips one that cannot be read, and logs that."""
-        known: dict[int, Job] = {}
-        malformed: dict[Any, str] = {}
-        encode, seen = msgspec.msgpack.Encoder().encode, 0
+        """Returns this cluster's jobs that have started. Logs unreadable ones and missing fields.
 
-        def skip(job_id: Any, error: Exception) -> None:
-            malformed[str(job_id)] = f"{type(error).__name__}: {error}"
-
-        for record in stream.records(chunks, ListedJob, skip):
-            seen += 1
-            if not record.nodes:
+        Raises Failure if the reply is not whole, or if none of its jobs can be read.
+        """
+        known: dict[int, ReadJob] = {}
+        reading, encode = Reading(), msgspec.msgpack.Encoder().encode
+        for record in stream.records(chunks, ListedJob, reading.skip, reading.name_cluster):
+            if not record.nodes and record.nodes is not UNSET:
                 continue
             resources, record.job_resources = record.job_resources, _NOTHING
             fingerprint = hash(encode(record))
             try:
-                if job := self._known.get(fingerprint) or self._job(record, resources):
-                    known[fingerprint] = job
+                if found := self._known.get(fingerprint) or self._job(record, resources):
+                    known[fingerprint] = found
             except MISREAD as error:
-                seen -= 1
-                skip(record.job_id, error)
-        fresh = [entry for entry in malformed.items() if entry[0] not in self._malformed]
-        if len(malformed) > 1 and not seen:
-            raise Failure(f"no job in the listing can be read: {next(iter(malformed.values()))}")
-        if fresh:
-            log.warning("skipping %d unreadable job(s), such as %s: %s", len(fresh), *fresh[0])
-        self._known, self._malformed = known, malformed
-        return list(known.values())
+                reading.skip(record.job_id, error)
+        reading.read += known.values()
+        jobs = reading.finish(self._last, self._warn_of_fields)
+        self._known, self._last = known, reading
+        return jobs
 
-    def _job(self, record: ListedJob, resources: Raw) -> Job | None:
-        states = {record.job_state} if isinstance(record.job_state, str) else set(record.job_state)
-        start, end = (
-            None if isinstance(time, str) else amount(time)
-            for time in (record.start_time, record.end_time)
-        )
-        ended = bool(states & ENDED)
-        live = bool(states & {"RUNNING", "SUSPENDED", "STOPPED"}) and "CONFIGURING" not in states
-        if not start or not (ended or live) or (ended and (end or 0) <= start):
+    def unsafe_to_cancel(self, job: Job) -> list[str]:
+        """Returns the fields that could protect this job, but that the last listing lacked."""
+        return [name for name in self._last.missing_of(job) if name in PROTECTING]
+
+    def _job(self, record: ListedJob, resources: Raw) -> ReadJob | None:
+        ended = states.has_ended(record.job_state)
+        if not ended and not states.is_live(record.job_state):
             return None
-        resumed, before = amount(record.suspend_time) or 0, amount(record.pre_sus_time) or 0
-        resumed = resumed if resumed >= start else 0  # older ones are of a run before a requeue
-        suspended = bool(states & {"SUSPENDED", "STOPPED"})
-        return Job(
+        if record.pyslurm_error:
+            raise ValueError(record.pyslurm_error)
+        if needed := absent(record, _NEEDED_ONCE_ENDED if ended else _NEEDED):
+            raise lacks(*needed)
+        start, end = _time(record.start_time), _time(record.end_time)
+        if ended and not 0 < start < end:
+            return None
+        if not start:
+            raise ValueError('it runs, but its "start_time" holds no time')
+        if record.group_name is UNSET and record.group_id is not None:  # as in Slurm 21.08
+            record.group_name = _group_name(record.group_id)
+        # Times from before the start are of a run before a requeue.
+        resumed, resized = _time(record.suspend_time), _time(record.resize_time)
+        resumed = resumed if resumed >= start else 0
+        layout = layout_of(resources)
+        job = Job(
             **identity(
                 record.job_id,
                 record.array_job_id,
@@ -182,12 +206,13 @@ class SqueueReader:
             start=start,
             end=end if ended else None,
             nodes=nodes_of(
-                resources,
+                layout,
                 record.nodes or "",
                 amount(record.cpus) or 0,
                 record.tres_alloc_str or "",
                 record.gres_detail or (),
                 record.shared in ("none", ["none"]),
+                resized if resized > start else 0,
                 self.section,
             ),
             name=record.name or "",
@@ -197,11 +222,20 @@ class SqueueReader:
             qos=record.qos or "",
             reservation=record.resv_name or "",
             comment=record.comment or "",
+            comment_hidden=record.comment is UNSET,
             mail_user=record.mail_user or "",
             tasks=amount(record.tasks) or 0,
-            interactive=not record.batch_flag,
+            interactive=record.batch_flag is False,
             alias=record.step_id.sluid or "" if isinstance(record.step_id, _Step) else "",
-            suspended=suspended,
+            suspended=states.is_paused(record.job_state),
             resumed=resumed,
-            paused=max(resumed - start - before, 0) if resumed else 0,
+            paused=max(resumed - start - _time(record.pre_sus_time), 0) if resumed else 0,
         )
+        missing = absent(record, RELIED_ON)
+        if layout and not layout.lists_nodes:
+            missing += ("job_resources",)
+        return ReadJob(job, (record.cluster or "").lower(), () if ended else missing)
+
+
+def _time(value: Amount | str) -> int:
+    return 0 if isinstance(value, str) else amount(value) or 0

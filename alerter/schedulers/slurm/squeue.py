@@ -9,7 +9,7 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Gpu, Job
 from alerter.core.units import HOUR
-from alerter.schedulers.slurm import gres, sacct_json
+from alerter.schedulers.slurm import gres, sacct_json, states
 from alerter.schedulers.slurm.listing import SqueueReader
 from alerter.schedulers.slurm.programs import output, sacct_period
 
@@ -45,7 +45,7 @@ class SqueueSource:
 
     def _read(self) -> list[Job]:
         # Releases before 24.05 ignore the filter, so the reader filters again.
-        command = ["squeue", "--json", "--all", "--states=RUNNING,SUSPENDED,STOPPED"]
+        command = ["squeue", "--json", "--all", "--local", f"--states={','.join(states.LIVE)}"]
         try:
             return self._reader.read(output(command, self.section.timeout))
         except Failure as failure:
@@ -57,7 +57,8 @@ class SqueueSource:
             raise Failure(f"Slurm: {failure}") from None
 
     def past(self, since: float, until: float, only: str = "") -> list[Job]:
-        command = ["sacct", "--json", "--allusers", "--duplicates", *sacct_period(since, until)]
+        command = ["sacct", "--json", "--allusers", "--local", "--duplicates"]
+        command += sacct_period(since, until)
         command += [f"--jobs={only}"] if only else []
         jobs = sacct_json.read(
             output(command, _ACCOUNTING_TIMEOUT, env={"TZ": "UTC"}), self.section
@@ -66,9 +67,14 @@ class SqueueSource:
         return [self._complete(job) for job in jobs]
 
     def cancel(self, job: Job) -> None:
+        self._require_whole_record(job)
         # The label, never the raw id: one task's raw id is the whole array's.
         command = ["scancel", f"--user={job.user}", "--state=RUNNING", job.label]
         list(output(command, self.section.timeout))
+
+    def _require_whole_record(self, job: Job) -> None:
+        if missing := self._reader.unsafe_to_cancel(job):
+            raise Failure(f"it is not safe, as Slurm lists this job without {', '.join(missing)}")
 
     def _ask_sizes(self, now: float) -> None:
         """Asks for the node sizes, which older listings and accounting lack, once an hour."""
@@ -86,7 +92,7 @@ class SqueueSource:
 
     def _nodes(self) -> list[NodeSize]:
         """Reads sinfo's text, which is safe because no user can write to these fields."""
-        text = b"".join(output(["sinfo", "--all", "-h", "-N", "-o", "%N %c %G"], 5))
+        text = b"".join(output(["sinfo", "--all", "--local", "-h", "-N", "-o", "%N %c %G"], 5))
         lines = text.decode(errors="replace").splitlines()
         matches = (re.fullmatch(r"(\S+) ([0-9]+) (\S+)", line.strip()) for line in lines)
         return [NodeSize(found[1], int(found[2]), found[3]) for found in matches if found]

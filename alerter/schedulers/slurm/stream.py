@@ -14,16 +14,25 @@ T = TypeVar("T")
 PIECE = 2**18  # the copies of a larger one would not stay in the processor's cache
 _OPENING = re.compile(r'"jobs"\s*:\s*\[\s*(\{\s*"[^"]*")')
 
+_ABOUT_QOS = re.compile("qos", re.IGNORECASE)
+_OUTAGE = re.compile("connect|contact|timed? ?out|authentic|denied", re.IGNORECASE)
+
 
 class _Reply(Struct, Generic[T]):
     jobs: list[T]
     errors: list[Any] | None = None
+    meta: Any = None
 
 
 def records(
-    chunks: Iterable[bytes], kind: type[T], malformed: Callable[[Any, Exception], None]
+    chunks: Iterable[bytes],
+    kind: type[T],
+    malformed: Callable[[Any, Exception], None],
+    cluster: Callable[[str], None] = lambda name: None,
 ) -> Iterator[T]:
     """Yields the reply's jobs as `kind`, and calls `malformed` for each that does not fit it.
+
+    `cluster` is called with the name of the cluster that answered, if the reply gives it.
 
     Every job begins as the first one does, which suggests where to cut the text. The decoder
     then checks the cut: only one between two jobs leaves valid JSON. Invalid UTF-8 is replaced,
@@ -34,13 +43,18 @@ def records(
 
     def decode(text: str) -> list[T]:
         try:
-            found: _Reply[T] = whole(text)
+            found: _Reply[Any] = whole(text)
+            jobs = found.jobs
         except msgspec.ValidationError:
-            loose = msgspec.json.decode(text, type=_Reply[Raw])
-            found = _Reply(list(_one_by_one(loose.jobs, kind, malformed)), loose.errors)
-        if found.errors:
-            raise Failure(f"Slurm reports an error: {_describe(found.errors[0])}")
-        return found.jobs
+            found = msgspec.json.decode(text, type=_Reply[Raw])
+            jobs = list(_one_by_one(found.jobs, kind, malformed))
+        for error in found.errors or ():
+            if not (found.jobs and _says_there_is_no_qos(error)):
+                raise Failure(f"Slurm reports an error: {_describe(error)}")
+        match found.meta:
+            case {"slurm": {"cluster": str(name)}} | {"Slurm": {"cluster": str(name)}}:
+                cluster(name)
+        return jobs
 
     head = mark = text = ""
     enough = PIECE
@@ -54,7 +68,8 @@ def records(
             except msgspec.DecodeError:
                 enough = 2 * len(text)  # or a garbled reply would be read again for every piece
                 continue
-            text, enough = text[cut:], PIECE
+            # What came before the jobs has been read, and can hold an error for each of them.
+            head, text, enough = '{"jobs": [', text[cut:], PIECE
     try:
         yield from decode(head + text)
     except msgspec.DecodeError as error:
@@ -70,6 +85,15 @@ def _one_by_one(
         except msgspec.ValidationError as error:
             loose = msgspec.json.decode(raw)
             malformed(loose.get("job_id") if isinstance(loose, dict) else None, error)
+
+
+def _says_there_is_no_qos(error: Any) -> bool:
+    """Without accounting, Slurm 23.02 to 23.11.1 fail to look up QOS, and yet list every job.
+
+    If slurmdbd exists but is out of reach, the error counts: a QOS may be what excuses a job.
+    """
+    text = " ".join(map(str, error.values())) if isinstance(error, dict) else str(error)
+    return bool(_ABOUT_QOS.search(text)) and not _OUTAGE.search(text)
 
 
 def _describe(error: Any) -> str:

@@ -20,6 +20,7 @@ T = TypeVar("T")
 _VERSIONS = range(50, 36, -1)  # back to Slurm 21.08. 26.05 has 45, and each release adds one
 # Slurm 23.02 to 24.05 read 70_2 as 70, the whole array. The others take it for one task.
 _DROP_THE_TASK = range(39, 42)
+_NO_DATABASE = re.compile("slurmdb|connect to database", re.IGNORECASE)
 _ACCOUNTING_TIMEOUT = 600
 
 
@@ -41,7 +42,7 @@ class SlurmrestdSource(SqueueSource):
         self._version = 0
 
     def _read(self) -> list[Job]:
-        with self._explained():
+        with self._explained(), _database_explained():
             # The last that worked comes first. After an upgrade it may be gone.
             for version in sorted(_VERSIONS, key=lambda each: each != self._version):
                 try:
@@ -72,6 +73,7 @@ class SlurmrestdSource(SqueueSource):
         return [self._complete(job) for job in jobs]
 
     def cancel(self, job: Job) -> None:
+        self._require_whole_record(job)
         name = job.label if job.array and self._known_version() not in _DROP_THE_TASK else job.id
         if name == job.array:  # one task's raw id is the whole array's
             raise Failure(f"API v0.0.{self._version} might cancel the whole array with this task")
@@ -138,6 +140,20 @@ class SlurmrestdSource(SqueueSource):
                 elif failure.status in (401, 511) or "uthentication" in why:
                     why += ". The token was refused" if token else '. Set "token_file"'
             raise Failure(f"slurmrestd {self.section.url}: {why}") from None
+
+
+@contextmanager
+def _database_explained() -> Iterator[None]:
+    """Says why a listing, which should need only the controller, fails for want of slurmdbd."""
+    try:
+        yield
+    except Failure as failure:
+        if not _NO_DATABASE.search(str(failure)):
+            raise
+        raise Failure(
+            f"{failure}. slurmrestd 23.02 to 24.05.2 needs slurmdbd even to list jobs. Check that"
+            ' slurmdbd runs and accepts tokens, or set "source" to slurm'
+        ) from None
 
 
 def _decoded(pieces: Iterable[bytes]) -> _Reply:

@@ -7,21 +7,20 @@ from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.units import MINUTE
-from alerter.schedulers.slurm.listing import Amount, amount
+from alerter.schedulers.slurm import states
+from alerter.schedulers.slurm.listing import RELIED_ON, Amount, SqueueReader, amount
 from alerter.schedulers.slurm.rest import replies, tokens
 from alerter.schedulers.slurm.squeue import NodeSize, SqueueSource
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 JsonObject = dict[str, Any]
-_LIVE = ("RUNNING", "SUSPENDED", "STOPPED")
-_WANTED = ("start_time", "suspend_time", "array_job_id", "array_task_id", "comment")
+_WANTED = ("start_time", *RELIED_ON)
 _ACCOUNTING_LAG = 10 * MINUTE
 
 
@@ -72,11 +71,20 @@ class _Detail(Struct):
         return not any(owner.isdecimal() and owner != job_id for owner in owners)
 
 
+def _may_be_live(entry: JsonObject) -> bool:
+    """An entry without a proper state passes too, so that the reader says what is wrong with it."""
+    try:
+        return states.is_live(entry["job_state"])
+    except (KeyError, TypeError):
+        return True
+
+
 class SlurmWebSource(SqueueSource):
     """The `JobSource` for `source: slurm-web`. It can only list jobs."""
 
     def __init__(self, section: JobsSection) -> None:
         super().__init__(section)
+        self._reader = SqueueReader(section, warn_of_fields=False)  # our warning names the cure
         self._session = ""  # the token that a login gave
         self._details: dict[tuple[str, str], JsonObject] = {}  # by id and nodes
         self._warned = False
@@ -86,12 +94,11 @@ class SlurmWebSource(SqueueSource):
             listed = {
                 (str(entry.get("job_id")), str(entry.get("nodes"))): entry
                 for entry in self._get("jobs", list[JsonObject])
-                if any(state in str(entry.get("job_state")) for state in _LIVE)
-                and "CONFIGURING" not in str(entry["job_state"])  # its start may yet move
+                if _may_be_live(entry)
             }
             self._details = {run: known for run, known in self._details.items() if run in listed}
             for run, entry in listed.items():
-                if "start_time" not in entry:
+                if "start_time" not in entry and "job_id" in entry:
                     self._look_up(run)
             records = [self._details.get(run, {}) | entry for run, entry in listed.items()]
             jobs = self._reader.read([msgspec.json.encode({"jobs": records})])
@@ -102,7 +109,7 @@ class SlurmWebSource(SqueueSource):
         if lacking and not self._warned:
             self._warned = True
             log.warning("Slurm-web lists no %s: add to its [filters] jobs", ", ".join(lacking))
-        return [replace(j, comment_hidden=True) for j in jobs] if "comment" in lacking else jobs
+        return jobs
 
     def _look_up(self, run: tuple[str, str]) -> None:
         """Until accounting tells its start, a job counts as started when it was first seen."""

@@ -159,7 +159,7 @@ def test_accounting_knows_a_job_that_ended_unseen(lab, site, token):
     for only in "", job:
         (found,) = wait_for(lambda only=only: ended(only))
         assert found.key == running.key
-        assert replace(found.nodes[0], mem=0) == replace(running.nodes[0], mem=0)
+        assert replace(found.nodes[0], mem=0) == replace(running.nodes[0], mem=0, core_ids="")
     assert source.past(since - 7200, since - 3600) == []
 
 
@@ -180,4 +180,4 @@ def test_slurm_webs_part_of_these_replies_is_enough(lab, site, token):
         found = wait_for(lambda: (each := listed(source)[job]).name and each)
     assert found.key == whole.key
     assert found.time_limit == 5400
-    assert found.nodes == tuple(replace(node, guessed=True) for node in whole.nodes)
+    assert found.nodes == tuple(replace(node, guessed=True, core_ids="") for node in whole.nodes)

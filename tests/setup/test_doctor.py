@@ -242,6 +242,34 @@ def test_crossed_gpu_numbers(site, collect):
     assert "the GPU numbers may be crossed" in found
 
 
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory):
+    with PrometheusServer(tmp_path_factory.mktemp("prometheus")) as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("cards", "level"),
+    [
+        ([(0, 1, 0), (1, 1, 0), (2, "", 90), (3, "", 80)], "FAIL"),
+        ([(0, 1, 0), (1, 1, 0), (2, 99, 90), (3, "", 0)], "FAIL"),
+        ([(0, "", 0), (1, "", 0), (2, 1, 90), (3, 1, 80)], "ok"),
+        ([(0, 1, 0), (1, 1, 0), (2, 99, 90), (2, "", 0)], "ok"),
+    ],
+    ids=["crossed", "behind an old label", "the collector's map is right", "a frozen series"],
+)
+def test_gpu_numbers_are_checked_behind_a_job_label(site, prometheus, now, cards, level):
+    cluster = prometheus.cluster()
+    for gpu, job, use in cards:
+        labels = {"Hostname": "n1", "gpu": gpu} | ({"hpc_job": job} if job else {})
+        cluster.steady("DCGM_FI_DEV_GPU_UTIL", labels, use, now - 300, now + 1)
+    site.list(record(1, now - HOUR, gres=TWO_GPUS))
+    site.configure(metrics=cluster.source("dcgm"))
+    out = site.run("doctor").out
+    assert f"{level:<6}gpus" in out
+    assert "label each GPU" not in out
+
+
 def test_a_gpu_without_data_is_not_said_to_read_idle(site, collect, influx, now):
     collect(gpus=(90,))
     influx.steady("nvidia_smi,host=n1,index=2", "utilization_gpu=90", now - 600, now)

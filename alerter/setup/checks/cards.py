@@ -1,8 +1,10 @@
 """Are the collector's GPU numbers the scheduler's? If not, one job is judged by another's card."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +13,23 @@ from alerter.core.hostlist import short_name
 from alerter.core.job import Job
 from alerter.core.text import counted
 from alerter.metrics.cache.attribution import gpu_number
+from alerter.metrics.stores.query import Tags
 from alerter.schedulers.source import JobSource
 from alerter.setup.check_result import CheckResult, fault, ok, some
-from alerter.setup.survey import StoreSurvey
+from alerter.setup.survey import RawSamples, StoreSurvey
 
 _BUSY, _IDLE = 10, 1  # percent
 _SAMPLES = 3
+
+
+class _Reading(NamedTuple):
+    """The latest use in one series of one GPU."""
+
+    node: str
+    number: int  # the collector's
+    job: str  # the id in the series' job label, or "" if it has none
+    level: float  # percent
+    since: float  # the time of the first sample that `level` covers
 
 
 def numbered(found: StoreSurvey) -> Iterator[CheckResult]:
@@ -35,8 +48,9 @@ def numbered(found: StoreSurvey) -> Iterator[CheckResult]:
 
 def crossed(found: StoreSurvey, listed: Sequence[Job], source: JobSource) -> Iterator[CheckResult]:
     """Checks for busy GPUs that no job holds, which is a sign that the numbers differ."""
-    levels, since = _levels(found)
-    held = _held([job for job in listed if job.end is None])
+    running, readings = [job for job in listed if job.end is None], list(_readings(found))
+    levels, held = _levels(readings, running), _held(readings, running)
+    since = min((each.since for each in readings), default=found.now)
     # Where jobs hold every card, crossed numbers leave no trace.
     if not (nodes := [node for node in held if levels.get(node, {}).keys() - held[node]]):
         return
@@ -74,44 +88,72 @@ def crossed(found: StoreSurvey, listed: Sequence[Job], source: JobSource) -> Ite
     else:
         text += ": perhaps outside the scheduler"
     fix = (
-        'Compare "nvidia-smi" inside and outside a job there. If the numbers differ, have the '
-        'collector label each GPU with its job, name another tag in "gpu_tag", or put gres.conf '
-        "in the collector's order. Keep GPU rules in shadow until then."
+        'Compare the UUIDs from "nvidia-smi -L" inside and outside a job there. If the numbers '
+        'differ, put gres.conf in the collector\'s order, or name another tag in "gpu_tag". Where '
+        "the series name a job, correct the collector's map from the scheduler's numbers to its "
+        "own. Keep GPU rules in shadow until then."
     )
     yield fault("gpus", text, fix, grave=bool(idle))
 
 
-def _levels(found: StoreSurvey) -> tuple[dict[str, dict[int, float]], float]:
-    """Returns the latest use of the GPUs whose samples name no job, and when that use began."""
-    alternatives = found.samples_of("gpu.util")
-    labelled = {
-        found.node(key[0]) for it in alternatives if it.layout.job is not None for key in it.newest
-    }
+def _readings(found: StoreSurvey) -> Iterator[_Reading]:
+    """Yields the latest use in each series that has a GPU number, in the preset's order."""
+    oldest = found.now - found.section.lag - _SAMPLES * found.section.interval
+    for raw in found.samples_of("gpu.util"):
+        if not raw.layout.gpu:
+            continue
+        series = raw.definition
+        use = (raw.values * series.scale + series.offset) * series.factor
+        valid = np.flatnonzero((use >= 0) & (use <= series.ceiling) & (raw.times >= oldest))
+        for own in np.split(valid, np.flatnonzero(np.diff(raw.series[valid])) + 1):
+            if len(last := own[-_SAMPLES:]):
+                key = raw.keys[raw.series[last[0]]]
+                if (number := gpu_number(key[raw.layout.gpu[0]])) >= 0:
+                    level, since = float(use[last].mean()), float(raw.times[last[0]])
+                    yield _Reading(found.node(key[0]), number, _job_label(raw, key), level, since)
+
+
+def _job_label(raw: RawSamples, key: Tags) -> str:
+    """Returns the id of the job that a series names, or "" if it names none."""
+    if raw.layout.job is None:
+        return ""
+    if not raw.layout.job_pattern:
+        return key[raw.layout.job]
+    found = re.search(raw.layout.job_pattern, key[raw.layout.job])
+    return found[found.lastindex or 0] if found else ""
+
+
+def _ids(job: Job) -> set[str]:
+    return {job.id, job.label, job.alias} - {""}
+
+
+def _levels(readings: Sequence[_Reading], running: Sequence[Job]) -> dict[str, dict[int, float]]:
+    """Returns each GPU's use, by node and by the collector's number."""
+    ids = {"", *(name for job in running for name in _ids(job))}
     levels: dict[str, dict[int, float]] = defaultdict(dict)
-    since, oldest = found.now, found.now - found.section.lag - _SAMPLES * found.section.interval
-    for raw in alternatives:
-        layout, series = raw.layout, raw.definition
-        if layout.job is None and layout.gpu:
-            use = (raw.values * series.scale + series.offset) * series.factor
-            valid = np.flatnonzero((use >= 0) & (use <= series.ceiling) & (raw.times >= oldest))
-            for own in np.split(valid, np.flatnonzero(np.diff(raw.series[valid])) + 1):
-                if len(last := own[-_SAMPLES:]):
-                    key = raw.keys[raw.series[last[0]]]
-                    number = gpu_number(key[layout.gpu[0]])
-                    if number >= 0 and (node := found.node(key[0])) not in labelled:
-                        levels[node].setdefault(number, float(use[last].mean()))
-                        since = min(since, raw.times[last[0]])
-    return levels, since
+    # A series that names an ended job may only repeat its last value, so it is the last choice.
+    for each in sorted(readings, key=lambda each: each.job not in ids):
+        levels[each.node].setdefault(each.number, each.level)
+    return levels
 
 
-def _held(running: Sequence[Job]) -> dict[str, set[int]]:
-    """Returns the held GPUs' numbers by node, where all of them are known and are whole cards."""
+def _held(readings: Sequence[_Reading], running: Sequence[Job]) -> dict[str, set[int]]:
+    """Returns by node the numbers of the GPUs that its jobs are judged by.
+
+    These are the GPUs that are labelled with a job, and else those that the scheduler names. A
+    node is left out if a number is not known, or if a job holds only a part of a card.
+    """
+    labelled: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for each in readings:
+        labelled[each.node, each.job].add(each.number)
     held: dict[str, set[int]] = defaultdict(set)
     unclear = set()
-    for node in (node for job in running for node in job.nodes):
-        for gpu in node.gpus:
-            if gpu.index is None or gpu.kind != "card":
-                unclear.add(short_name(node.name))
-            else:
-                held[short_name(node.name)].add(gpu.index)
+    for job, node in ((it, part) for it in running for part in it.nodes if part.gpus):
+        name = short_name(node.name)
+        numbers = {number for label in _ids(job) for number in labelled[name, label]}
+        if len(numbers) < len(node.gpus):
+            numbers |= {gpu.index for gpu in node.gpus if gpu.index is not None}
+        if len(numbers) < len(node.gpus) or any(gpu.kind != "card" for gpu in node.gpus):
+            unclear.add(name)
+        held[name] |= numbers
     return {node: numbers for node, numbers in held.items() if node not in unclear}

@@ -43,4 +43,6 @@ def read(document: Document) -> Config:
     if len(names) > MOST_RULES:
         message = f"there are {len(names):,} rules, and the most is {MOST_RULES}"
         raise Invalid([document.problem(["rules"], message, on_key=True)])
-    return validate(Config, document, Context(document.path.parent, rules=names))
+    config = validate(Config, document, Context(document.path.parent, rules=names))
+    config.set_origin(document)
+    return config

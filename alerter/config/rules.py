@@ -23,7 +23,7 @@ from alerter.core import hostlist
 from alerter.core.condition import WHOLE_JOB, Condition, Line, parse_line
 from alerter.core.errors import likely
 from alerter.core.policy import ADMINS, OWNER, SPONSOR, Rule, Step
-from alerter.core.selector import Selector
+from alerter.core.selector import Selector, split_names
 from alerter.core.units import DAY
 
 
@@ -54,21 +54,16 @@ def _repeat(text: str) -> float:
     return math.inf if text.lower() == "never" else fields.period(text)
 
 
-def _names(text: str) -> list[str]:
-    """Splits `alice, bob` into two names. A comma inside a pattern's [...] does not split."""
-    return re.split(r"\s*,\s*(?![^\[]*\])", text)
-
-
 def _nodes(text: str) -> list[str]:
     """Expands a host list. As a shell pattern, the [...] of `n[01-16]` would be one character."""
-    return hostlist.expand(text) if re.search(r"\[[0-9,-]+\]", text) else _names(text)
+    return hostlist.expand(text) if re.search(r"\[[0-9,-]+\]", text) else split_names(text)
 
 
 When = Annotated[Many[Annotated[Line, Reader(_parse_condition_line, kind="condition")]], Filled]
 Repeat = Annotated[Many[Annotated[float, reads(_repeat, "duration")]], Filled]
 Recipients = Annotated[Many[Annotated[str, reads(_recipient, "recipient")]], Filled]
 RuleName = Annotated[str, Reader(_rule_name, kind="name")]
-Names = Annotated[Many[Annotated[list[str], reads(_names, "pattern")]], Filled]
+Names = Annotated[Many[Annotated[list[str], reads(split_names, "pattern")]], Filled]
 
 
 class SelectorSection(Section):

@@ -1,5 +1,6 @@
 """The whole of rules.yaml, and the policy that it states."""
 
+import time
 from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from functools import cached_property
@@ -8,10 +9,12 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 from tzlocal import get_localzone
 
 from alerter.config.digests import DigestSection
+from alerter.config.document import Document
+from alerter.config.entries import Entry, never_matching
 from alerter.config.fields import (
     Count,
     File,
@@ -130,6 +133,8 @@ class Config(Section):
     digests: dict[str, DigestSection] = {}
     """The digests, by name."""
 
+    _document: Document | None = PrivateAttr(None)
+
     @classmethod
     def prepared(cls, data: dict[str, Any]) -> dict[str, Any]:
         # These defaults depend on the host and on the file's folder, so their readers must run.
@@ -201,6 +206,26 @@ class Config(Section):
             digests={name: it.digest(name, self.defaults) for name, it in self.digests.items()},
         )
 
+    def set_origin(self, document: Document) -> None:
+        """Remembers the file that this was read from, so that a warning can name its line."""
+        self._document = document
+
+    def entries(self) -> list[Entry]:
+        """Lists every entry of `match` and `except`, in the defaults, rules and digests."""
+        found = [
+            Entry(section, ("defaults", "except", number), '"except" of "defaults"', self._document)
+            for number, section in enumerate(self.defaults.exceptions)
+        ]
+        for kind, owners in ("rule", self.rules), ("digest", self.digests):
+            for name, owner in owners.items():
+                for key, sections in ("match", owner.match), ("except", owner.exceptions):
+                    title = f'"{key}" of {kind} "{name}"'
+                    found += (
+                        Entry(section, (f"{kind}s", name, key, number), title, self._document)
+                        for number, section in enumerate(sections)
+                    )
+        return found
+
     def without_rules(self) -> "Config":
         """Returns a copy with no rules, digests or breaker, so that no window is fetched."""
         bare: dict[str, Any] = {
@@ -235,6 +260,7 @@ class Config(Section):
             for source in self.metrics
             if source.source in POLLED and source.interval < self.every
         ]
+        found += never_matching(self.entries(), time.time())
         if self.mail is None:
             found.append('there is no "mail" section, which "alerter run" needs')
         elif self.allow_cancel and self.mail.folder:

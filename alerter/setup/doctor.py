@@ -18,6 +18,7 @@ from alerter.setup.checks import (
     hosts,
     listing,
     mail,
+    names,
     readings,
     rules,
     state,
@@ -39,6 +40,7 @@ def examine(config: Config, test_address: str = "") -> Iterator[CheckResult]:
         yield listing.unreachable(failure)
     else:
         yield listing.visible(config.jobs, listed)
+        yield from names.known(config, listed, now)
     running = [job for job in listed if job.end is None]
     needed = rules.metrics(config)
     surveys: list[StoreSurvey] = []

@@ -1,4 +1,4 @@
-"""`alerter check`"""
+"""`alerter check`: validates rules.yaml, its templates and its address maps, offline."""
 
 import argparse
 import logging
@@ -11,10 +11,11 @@ log = logging.getLogger(__name__)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    """Declares no argument: the command has only the common ones."""
 
 
 def run(args: argparse.Namespace) -> int:
+    """Prints the warnings of a valid file. Raises Invalid for a file with mistakes."""
     path = load.find(args.config)
     config = options.config_at(path)
     for warning in config.warnings():

@@ -1,13 +1,18 @@
-"""`alerter dry-run`"""
+"""`alerter dry-run`: shows what one cycle would do, or replays the past."""
 
 import argparse
+import logging
 import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from alerter.cli import digests, mails, options, replay
 from alerter.cli.output import print_json, say, table
 from alerter.config.site import Config
-from alerter.core.errors import Refusal
+from alerter.core.errors import Failure, Refusal
+from alerter.core.job import Job
 from alerter.core.json_fields import iso
 from alerter.core.memory.tracks import track_key
 from alerter.core.policy import titled
@@ -16,9 +21,14 @@ from alerter.core.rules.reasons import Reasons
 from alerter.core.text import counted
 from alerter.core.verdict import EXEMPT, UNKNOWN, YOUNG
 from alerter.preview.dry_run import Preview, preview
+from alerter.preview.names import unmatched_entries
+from alerter.schedulers.registry import open_source
+
+log = logging.getLogger(__name__)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     when = parser.add_mutually_exclusive_group()
     when.add_argument("--at", metavar="TIME", help=f"judge as at this time: {options.TIME}")
     when.add_argument("--since", metavar="TIME", help="replay from this time, from empty state")
@@ -29,14 +39,21 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Prints the preview or the replay. Returns 1 if a source failed."""
     config, now = options.config_of(args), time.time()
     if args.since is not None:
-        return replay.run(args, config, now)
+        status = replay.run(args, config, now)
+        since = options.time_of(args.since, "--since", now, config.timezone)
+        _warn_of_names(config, _jobs_since(config, since, now), since)
+        return status
     if args.until or args.against:
         raise Refusal("--until and --against belong to a replay: add --since TIME")
     at = now if args.at is None else options.time_of(args.at, "--at", now, config.timezone)
     found = preview(config, at, now)
-    result = _result(found, config)
+    result, roster = _result(found, config), found.view.roster
+    judged = [[roster[slot] for slot in roster.slots.values()]]
+    jobs = judged if at == now else chain(judged, _jobs_since(config, now, now))
+    result["warnings"] = [] if found.view.listing_error else _warn_of_names(config, jobs, at)
     if args.json:
         print_json(result)
     else:
@@ -48,6 +65,26 @@ def run(args: argparse.Namespace) -> int:
                 say("", f"If digest {name} were due now:")
                 mails.show_in_full(digest["mails"])
     return options.report(found.view.failures)
+
+
+def _jobs_since(config: Config, since: float, now: float) -> Iterator[list[Job]]:
+    """Yields the listed jobs, and then those in accounting. Each is fetched only if needed."""
+    source = open_source(config.jobs)
+    yield source.listing(now)
+    if since < now:
+        with suppress(Failure):  # A site need not have accounting.
+            yield source.past(since, now)
+
+
+def _warn_of_names(config: Config, jobs: Iterable[Sequence[Job]], at: float) -> list[str]:
+    """Logs and returns a warning for each name under `match` or `except` that no job has."""
+    try:
+        warnings = unmatched_entries(config, jobs, at)
+    except Failure as failure:
+        warnings = [f'the names under "match" and "except" are not checked: {failure}']
+    for warning in warnings:
+        log.warning("%s", warning)
+    return warnings
 
 
 def _result(found: Preview, config: Config) -> dict[str, Any]:

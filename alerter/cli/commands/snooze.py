@@ -1,7 +1,8 @@
-"""`alerter snooze`"""
+"""`alerter snooze`: makes, lists and lifts the admins' snoozes."""
 
 import argparse
 import getpass
+import logging
 import os
 import time
 
@@ -9,22 +10,31 @@ from alerter.cli import options
 from alerter.cli.output import say, table
 from alerter.config import fields
 from alerter.config.site import Config
-from alerter.core.errors import Refusal
+from alerter.core import job_ids
+from alerter.core.errors import Failure, Refusal
 from alerter.core.json_fields import iso
-from alerter.core.text import plain
+from alerter.core.selector import Selector, snoozed_names
+from alerter.core.text import counted, plain
 from alerter.core.units import DAY
+from alerter.preview.names import search
+from alerter.schedulers.registry import open_source
 from alerter.state.state import Snooze, State
 
+log = logging.getLogger(__name__)
+_MOST_NAMES = 1000
+_MOST_CHARACTERS = 20_000
 _KEYS = ("job", "user", "account")
 _LONGEST = 3660 * DAY
+_SEE_LIST = '"alerter snooze" lists who is.'
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     parser.epilog = "With no option, it lists the snoozes in force."
     whom, end = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
-    whom.add_argument("--job", help="a raw id, one like 70_2, or a whole array's")
-    whom.add_argument("--user")
-    whom.add_argument("--account")
+    whom.add_argument("--job", help="ids like 70, 70_2, 70_[2-4,9], 80+1 or 5.1, or a list")
+    whom.add_argument("--user", help="a name, a pattern, or a list with commas")
+    whom.add_argument("--account", help="a name, a pattern, or a list with commas")
     end.add_argument("--for", dest="length", metavar="DURATION", help="such as 3h or 7d")
     end.add_argument("--until", metavar="TIME", help="a date, through its end, or an ISO 8601 time")
     end.add_argument("--lift", action="store_true", help="end a snooze now")
@@ -32,25 +42,65 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Stores or lifts a snooze, or lists them. A new one is told with the jobs that it fits."""
     config, now = options.config_of(args), time.time()
     key = next((key for key in _KEYS if getattr(args, key)), None)
     if key is None:
         if args.length or args.until or args.lift or args.reason:
             raise Refusal("say whom: --job, --user or --account")
         return _list(config, now)
-    value = plain(getattr(args, key)).strip()
+    if len(getattr(args, key)) > _MOST_CHARACTERS:
+        raise Refusal(f"--{key} takes at most {_MOST_CHARACTERS:,} characters")
+    value = plain(getattr(args, key), _MOST_CHARACTERS).strip()
+    if not args.lift:
+        _refuse_unreadable(key, value)
     until = now if args.lift else _end(args, config, now)
     by = os.environ.get("SUDO_USER") or getpass.getuser()
     with State(config.state, config.cluster, write=True) as state:
         if args.lift and not any((s.key, s.value) == (key, value) for s in state.snoozes(now)):
-            raise Refusal(f'{key} {value} is not snoozed. "alerter snooze" lists who is.')
+            raise Refusal(f"{key} {value} is not snoozed under that name. {_SEE_LIST}")
         state.snooze(Snooze(key, value, until, plain(args.reason), by, now))
         state.commit()
     ends = (
         "is no longer snoozed" if args.lift else f"is snoozed until {iso(until, config.timezone)}"
     )
-    say(f"{key.capitalize()} {value} {ends}.")
+    say(f"{key.capitalize()} {plain(value, 200)} {ends}.")
+    if not args.lift:
+        _say_what_fits(config, key, value, now)
     return 0
+
+
+def _refuse_unreadable(key: str, value: str) -> None:
+    names = snoozed_names(key, value)
+    if not 0 < len(names) <= _MOST_NAMES:
+        raise Refusal(f"--{key} takes from 1 to {_MOST_NAMES:,} names")
+    if key == "job":
+        try:
+            for name in names:
+                job_ids.tasks_of(name)
+        except ValueError as error:
+            raise Refusal(f"--job: {error}") from None
+
+
+def _say_what_fits(config: Config, key: str, value: str, now: float) -> None:
+    """Counts the running jobs that the snooze fits, and warns of each name that fits none."""
+    try:
+        listed = open_source(config.jobs).listing(now)
+    except Failure as failure:
+        log.warning("the snooze is stored, but the jobs that it fits are not known: %s", failure)
+        return
+    whole = Selector({key: [value]})
+    fitting = [job for job in listed if job.end is None and whole.fits(job)]
+    say(f"It fits {counted(len(fitting), 'running job')}.")
+    names = snoozed_names(key, value)
+    unused = [name for name in names if not any(map(Selector({key: [name]}).fits, fitting))]
+    # An id that is near another job's id is no sign of what was meant.
+    hints = {} if key == "job" else search(config, {key: unused}, [listed])[key].hints()
+    for name in unused:
+        advice = hints.get(name) or "The snooze will apply if such a job starts."
+        if len(name.split()) > 1 and key != "job":
+            advice = f"A space does not separate names. Write {','.join(name.split())} for a list."
+        log.warning('%s "%s" fits no running job. %s', key, name, advice)
 
 
 def _end(args: argparse.Namespace, config: Config, now: float) -> float:

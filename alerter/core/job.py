@@ -68,6 +68,8 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True):
     resumed: int = 0  # when it was last suspended or resumed
     paused: int = 0  # seconds spent suspended before that
     scheduler: str = "slurm"  # decides which commands a mail offers
+    submitted: str = ""  # how it asked for its resources; only its scheduler's code reads this
+    out_of_memory: bool = False  # it ended because it was killed for lack of memory
     comment_hidden: bool = False  # the listing leaves the comment out, so a snooze would go unseen
 
     @property

@@ -285,7 +285,7 @@ def test_pyslurm_agrees_with_squeue_on_every_recorded_job(site, pyslurm, warning
     def comparable(job):
         # pyslurm has no SLUID, sinfo gives the sizes, and the printout has no group or tasks.
         nodes = tuple(replace(node, host_cpus=0) for node in job.nodes)
-        return replace(job, alias="", group="", tasks=0, nodes=nodes)
+        return replace(job, alias="", group="", tasks=0, submitted="", nodes=nodes)
 
     site.configure(jobs={"source": "file", "path": str(SHARED / "slurm-25.11" / "squeue.json")})
     expected = open_source(site.config.jobs).listing(0)

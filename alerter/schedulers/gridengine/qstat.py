@@ -215,7 +215,7 @@ class QstatReader:
         for host, count in slots.items():
             times = count if kind == _PER_SLOT else int(kind == _PER_HOST or not nodes)
             gpus = (Gpu(),) * min(round(each * times), MOST_GPUS)
-            size = sizes.get(host) or section.cpus_per_node
+            size = section.cpus_per_node or sizes.get(host, 0)
             nodes.append(Node(host, count, count / section.threads_per_core, 0, gpus, size))
         return tuple(nodes)
 

@@ -13,7 +13,9 @@ from alerter.config.jobs import JobsSection
 from alerter.core.job import Job
 from alerter.schedulers.slurm import states, stream
 from alerter.schedulers.slurm.allocation import layout_of, nodes_of
+from alerter.schedulers.slurm.amounts import NO_VALUE, Amount, WrappedNumber, amount
 from alerter.schedulers.slurm.reading import MISREAD, Reading, ReadJob, absent, lacks
+from alerter.schedulers.slurm.submission import SubmittedFields, submitted
 
 # Every release lists these for a running job. One that is missing could be what shows that the
 # job is snoozed, excused, was suspended, holds GPUs, or shares its id with other jobs.
@@ -25,27 +27,10 @@ PROTECTING = (
 RELIED_ON = (*PROTECTING, "pre_sus_time", "time_limit", "job_resources")
 _NEEDED = ("start_time", "nodes")
 _NEEDED_ONCE_ENDED = (*_NEEDED, "end_time")
-_NO_VALUE = 0xFFFFFFFE
 _NOTHING = Raw()
 
 
-class WrappedNumber(Struct, gc=False):
-    """The object in which newer API versions give a number that may be unset or infinite."""
-
-    number: float = 0
-    set: bool = True
-    infinite: bool = False
-
-
-Amount = int | WrappedNumber | UnsetType | None
 Text = str | UnsetType | None
-
-
-def amount(value: Amount) -> int | None:
-    """Returns the number in any API version's form, or None if it is unset or infinite."""
-    if isinstance(value, WrappedNumber):
-        return int(value.number) if value.set and not value.infinite else None
-    return None if value is UNSET or value in (_NO_VALUE, _NO_VALUE + 1) else value
 
 
 def time_limit(minutes: Amount | str) -> dict[str, Any]:
@@ -57,7 +42,7 @@ def time_limit(minutes: Amount | str) -> dict[str, Any]:
     return {
         "unlimited": minutes.infinite
         if isinstance(minutes, WrappedNumber)
-        else minutes not in (_NO_VALUE, UNSET)
+        else minutes not in (NO_VALUE, UNSET)
     }
 
 
@@ -98,7 +83,7 @@ class _Step(Struct, gc=False):
     sluid: str | None = None
 
 
-class ListedJob(Struct, gc=False):
+class ListedJob(SubmittedFields, gc=False):
     """The fields that we read of one job in the listing, under Slurm's names.
 
     UNSET is a field that the record lacks. Those that some release lacks have another default.
@@ -224,6 +209,8 @@ class SqueueReader:
             comment=record.comment or "",
             comment_hidden=record.comment is UNSET,
             mail_user=record.mail_user or "",
+            submitted=submitted(record),
+            out_of_memory="OUT_OF_MEMORY" in record.job_state,
             tasks=amount(record.tasks) or 0,
             interactive=record.batch_flag is False,
             alias=record.step_id.sluid or "" if isinstance(record.step_id, _Step) else "",

@@ -9,7 +9,8 @@ from alerter.core import hostlist
 from alerter.core.job import Job
 from alerter.schedulers.slurm import stream
 from alerter.schedulers.slurm.allocation import spread
-from alerter.schedulers.slurm.listing import Amount, Text, amount, identity, time_limit
+from alerter.schedulers.slurm.amounts import Amount, amount
+from alerter.schedulers.slurm.listing import Text, identity, time_limit
 from alerter.schedulers.slurm.reading import MISREAD, Reading, ReadJob, absent, lacks
 
 

@@ -13,7 +13,8 @@ from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.units import MINUTE
 from alerter.schedulers.slurm import states
-from alerter.schedulers.slurm.listing import RELIED_ON, Amount, SqueueReader, amount
+from alerter.schedulers.slurm.amounts import Amount, amount
+from alerter.schedulers.slurm.listing import RELIED_ON, SqueueReader
 from alerter.schedulers.slurm.rest import replies, tokens
 from alerter.schedulers.slurm.squeue import NodeSize, SqueueSource
 

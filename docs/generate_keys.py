@@ -29,6 +29,8 @@ SECTIONS: dict[type[Section], tuple[str, str]] = {
     metrics.MetricsSection: ("metrics", "metrics.md"),
     series.Series: ("series", "metrics.md#a-sites-own-series"),
     series.JobFrom: ("job_from", "metrics.md#a-sites-own-series"),
+    series.GpuFrom: ("gpu_from", "collectors.md#nvidia-gpu-exporter"),
+    series.CpusFrom: ("cpus_from", "metrics.md#node-wide-percentages"),
     mail.MailSection: ("mail", "../guide/mail.md"),
     fields.Login: ("login", ""),
     fields.TokenLogin: ("token", ""),

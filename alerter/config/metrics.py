@@ -27,7 +27,7 @@ from alerter.config.fields import (
     reads,
     text_of,
 )
-from alerter.config.series import Series, TagValue, metric_for, overlay
+from alerter.config.series import Series, TagValue, metric_for, overlay, with_source_tags
 from alerter.core import units
 
 # Each has a class in metrics/stores/registry.py.
@@ -87,16 +87,16 @@ class MetricsSection(TokenLogin):
     `unknown`.
     """
     lag: Annotated[float, Reader(_lag, kind="duration")] = 120
-    """How late a sample can arrive: a later one is not seen. Windows end this long before now.
-    Also takes the form `40 intervals`.
+    """How late a sample can arrive: a later one can be missed. Windows end this long before
+    now. Also takes the form `40 intervals`.
     """
     polls_processes: Flag = False
     """The collector misses short-lived processes. `doctor` then objects to rules that cancel by
     its data.
     """
     host_tag: Annotated[Many[Text], Filled] = ["host"]
-    """The tag that names the node: the first of these that a series has. `gpu01`,
-    `gpu01.example.edu` and `gpu01:9400` are one node. Default: `host`; in Prometheus,
+    """The tag that names the node: the first of these that a series has, other than `localhost`.
+    `gpu01`, `gpu01.example.edu` and `gpu01:9400` are one node. Default: `host`; in Prometheus,
     `instance`.
     """
     gpu_tag: Many[Text] = []
@@ -121,7 +121,7 @@ class MetricsSection(TokenLogin):
         if not isinstance(own, dict):
             return data
         base = preset(name) if name in PRESETS else {}
-        known = base.get("series", {})
+        known = {key: with_source_tags(each, data) for key, each in base.get("series", {}).items()}
         series = known | {key: overlay(known.get(key), folded(each)) for key, each in own.items()}
         if source == "prometheus":
             base = {"host_tag": "instance"} | base
@@ -152,9 +152,11 @@ class MetricsSection(TokenLogin):
         if self.source == "prometheus":
             self._check_prometheus_keys()
         else:
-            self._refuse_keys(
-                ("headers", "params"), ("job_from",), 'it is for "source: prometheus"'
-            )
+            why = 'it is for "source: prometheus"'
+            self._refuse_keys(("headers", "params"), ("job_from", "gpu_from"), why)
+        for name, alternatives in self.series.items():
+            if any(series.gpu_from and not self.gpu_tags(series) for series in alternatives):
+                raise Misplaced(f'"gpu_from" in {name} needs a "gpu_tag"', "series", name)
         return self
 
     def _check_influx_keys(self) -> None:
@@ -165,6 +167,8 @@ class MetricsSection(TokenLogin):
         for name, alternatives in self.series.items():
             if not all(series.measurement for series in alternatives):
                 raise Misplaced(f'{name} needs a "measurement"', "series", name)
+            if not all(count.measurement for series in alternatives for count in series.cpus_from):
+                raise Misplaced(f'"cpus_from" in {name} needs a "measurement"', "series", name)
 
     def _check_prometheus_keys(self) -> None:
         if not self.url.lower().startswith(("http://", "https://")):
@@ -195,6 +199,33 @@ class MetricsSection(TokenLogin):
         for key, (name, alternatives) in product(of_series, self.series.items()):
             if any(getattr(series, key) for series in alternatives):
                 raise Misplaced(f'leave "{key}" out of {name}: {why}', "series", name)
+
+    def gpu_tags(self, series: Series) -> list[str]:
+        """Returns the tags that name a GPU in this series."""
+        return self.gpu_tag if series.gpu_tag is None else series.gpu_tag
+
+    def filters(self, metric: str, series: Series) -> list[tuple[str, str]]:
+        """Returns each tag and value that the data of this series must have.
+
+        A tag in the site's own series replaces the source's filter. One in a preset adds to it.
+        """
+        merged = list((self.where | series.where).items())
+        if not (self.preset and self.where.keys() & series.where.keys()):
+            return merged
+        known = with_source_tags(preset(self.preset)["series"].get(metric, []), {})
+        of_preset = {pair for each in known for pair in each.get("where", {}).items()}
+        hidden = [pair for pair in self.where.items() if pair not in merged]
+        return merged + [(tag, own) for tag, own in hidden if (tag, series.where[tag]) in of_preset]
+
+    def with_cpus_per_node(self, cpus_per_node: int) -> Self:
+        """Returns the source without the collector's CPU count, if the site has set its own."""
+        if not cpus_per_node:
+            return self
+        series = {
+            name: [it.model_copy(update={"cpus_from": []}) if it.cpus_from else it for it in each]
+            for name, each in self.series.items()
+        }
+        return self.model_copy(update={"series": series})
 
     @property
     def name(self) -> str:

@@ -63,6 +63,30 @@ class JobFrom(Section):
     """From each label of the series to the second metric's label that must equal it."""
 
 
+class GpuFrom(Section):
+    """A second Prometheus metric, which says which GPU a series belongs to. The first `gpu_tag`
+    is then one of its labels.
+    """
+
+    field: Text
+    """The second metric's name."""
+    match: Annotated[dict[str, Text], Filled]
+    """From each label of the series to the second metric's label that must equal it."""
+
+
+class CpusFrom(Section):
+    """Where a collector keeps the number of a node's logical CPUs."""
+
+    measurement: Text = ""
+    """InfluxDB only: the measurement."""
+    field: Text
+    """The field, or in Prometheus the metric's name. Its value is the number."""
+    count: Text = ""
+    """A tag that has one value for each CPU. The number is then the count of those values."""
+    where: dict[str, TagValue] = {}
+    """Further tags that these series must have."""
+
+
 class Series(Section):
     """Where a collector keeps one metric."""
 
@@ -89,12 +113,20 @@ class Series(Section):
     """
     max: Number | None = None
     """Larger readings are dropped as impossible. Default: by unit."""
+    absent: Number | None = None
+    """A stored value that means "nothing is there", such as the 0 of an offline CPU."""
+    cpus_from: Many[CpusFrom] = []
+    """For `% of node`: the collector's own count of CPUs. The first with data counts, unless
+    `jobs.cpus_per_node` is set.
+    """
     where: dict[str, TagValue] = {}
     """As for the source, for this series alone."""
     host_tag: Many[Text] = []
     """Replaces the source's."""
     gpu_tag: Many[Text] | None = None
     """Replaces the source's."""
+    gpu_from: GpuFrom | None = None
+    """Prometheus only: another metric has the GPU's index."""
     job_tag: Text = ""
     """The tag that holds the job's id."""
     job_pattern: Annotated[str, reads(pattern, "regex")] = ""
@@ -109,6 +141,10 @@ class Series(Section):
     """
     slices: Flag = False
     """The series is valid for a MIG slice. It needs a `job_tag`."""
+    misses_shared_memory: Flag = False
+    """For `mem.used`: the figure can leave out files in `/dev/shm`, which count against the
+    job's limit. The job may then need more memory than it shows.
+    """
 
     @property
     def kind(self) -> Kind:
@@ -146,9 +182,37 @@ def metric_for(name: str, alternatives: list[Series]) -> Metric:
             raise Misplaced('CPU time adds up: set "counter: true"', name, number, "unit")
         if series.job_from and not series.job_tag:
             raise Misplaced('this needs a "job_tag" beside it', name, number, "job_from")
+        if series.gpu_from and (series.job_from or not per_gpu):
+            message = 'this is for a GPU\'s metric that has no "job_from"'
+            raise Misplaced(message, name, number, "gpu_from")
         if not set(series.not_alone) <= set(series.parts):
             raise Misplaced('its tags must be among "parts"', name, number, "not_alone")
     return metric
+
+
+def with_source_tags(preset: Any, source: dict[str, Any]) -> list[Any]:
+    """Returns a preset's series of one metric, with the source's `host_tag` and `gpu_tag` first.
+
+    A tag that the preset names for one series still serves data that lacks the source's tag.
+    """
+    hosts, gpus = (_tags(source.get(key)) for key in ("host_tag", "gpu_tag"))
+    found = []
+    for each in preset if isinstance(preset, list) else [preset]:
+        series = dict(each)
+        if hosts and "host_tag" in series:
+            series["host_tag"] = list(dict.fromkeys([*hosts, *_tags(series["host_tag"])]))
+        if gpus and (own := _tags(series.get("gpu_tag"))) and own[0] != gpus[0]:
+            where, tags = series.get("where", {}), [*gpus, *own[len(gpus) :]]
+            found.append(series | {"gpu_tag": tags, "where": where | {gpus[0]: "/./"}})
+            series["where"] = where | {gpus[0]: ""}
+        found.append(series)
+    return found
+
+
+def _tags(value: Any) -> list[str]:
+    """Returns the tags in a value that is not yet validated. A mistake is reported at its key."""
+    listed = value if isinstance(value, list) else [value]
+    return [tag for tag in listed if isinstance(tag, str) and tag.strip() and tag.isprintable()]
 
 
 def overlay(preset: Any, own: Any) -> Any:

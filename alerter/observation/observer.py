@@ -41,7 +41,7 @@ class Observer:
         self._row_index = RowIndex(self.roster)
         self.caches = [
             Cache(
-                section,
+                section.with_cpus_per_node(config.jobs.cpus_per_node),
                 needs_of(config.policy, section, shown),
                 self._row_index,
                 config.cache_limit,

@@ -25,6 +25,9 @@ IN_PROMETHEUS = {
     "dcgm": exporters.dcgm,
     "ceems": exporters.ceems,
     "node-exporter": exporters.node_exporter,
+    "slurm-job-exporter": exporters.slurm_job_exporter,
+    "amd-device-metrics": exporters.amd_job_id,
+    "nvidia-gpu-exporter": exporters.nvidia_gpu_exporter,
 }
 NODES = scene.NODES[:3]
 
@@ -88,6 +91,13 @@ def test_a_collector_is_recognised_and_works_unedited(init, site, start, influx,
     busy, idle, _ = (job["use"] for job in site.run("jobs", "--json").json["jobs"])
     figure = next(key for key, value in busy.items() if value is not None)
     assert busy[figure] > idle[figure] == 0
+    assert complaints(site) == []
+
+
+def test_a_dcgm_exporter_that_calls_every_node_localhost_works(init, site, start, prometheus):
+    exporters.fill(cluster := prometheus.cluster(), exporters.dcgm_remote, start, 20, NODES)
+    assert init(*of(cluster)).err == ""
+    assert written(site) == [("dcgm", 20)]
     assert complaints(site) == []
 
 

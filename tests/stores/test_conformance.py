@@ -36,6 +36,11 @@ IN_PROMETHEUS = [
     ("ceems", exporters.ceems, "job", "card"),
     ("ceems", exporters.ceems_relabelled, "job", "card"),
     ("node-exporter", exporters.node_exporter, "node", None),
+    ("dcgm", exporters.dcgm_remote, None, "card"),
+    ("slurm-job-exporter", exporters.slurm_job_exporter, "job", "card"),
+    ("amd-device-metrics", exporters.amd, None, "card"),
+    ("amd-device-metrics", exporters.amd_job_id, None, "card"),
+    ("nvidia-gpu-exporter", exporters.nvidia_gpu_exporter, None, "card"),
 ]
 
 

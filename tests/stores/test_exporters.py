@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from alerter.core.rules.judge import Judge
-from alerter.core.verdict import NAMES
+from alerter.core.verdict import Verdict
 from alerter.observation.observer import Observer
 from alerter.schedulers.registry import open_source
 from tests.support import exporters, scene
+from tests.support.listings import record
 from tests.support.prometheus import PrometheusServer
 from tests.support.scene import LENGTH, Card, Node, Use
 
@@ -157,7 +158,119 @@ def test_counters_and_claims_carry_over_from_cycle_to_cycle(site, cluster, name,
         observer.measure(now)
     judged = Judge(observer.view(None, END), {}, END).judge(site.config.policy)
     found = {
-        rule: " ".join(NAMES[verdict] for verdict in judgement.verdicts if verdict)
+        rule: " ".join(Verdict.of(code) for code in judgement.verdicts if code)
         for rule, judgement in judged.items()
     }
     assert found == scene.expected(metrics, "job", "card")
+
+
+def relabelled(exporter, change):
+    def changed(node, age):
+        for name, labels, value in exporter(node, age):
+            yield name, labels | change(node, name), value
+
+    return changed
+
+
+@pytest.mark.parametrize("host", ["localhost", "localhost.localdomain", "127.0.0.1"])
+@pytest.mark.parametrize(
+    ("name", "exporter"), [("dcgm", exporters.dcgm_hpc_job), ("ceems", exporters.ceems)]
+)
+def test_a_node_that_calls_itself_localhost_is_known_by_its_target(
+    site, cluster, name, exporter, host
+):
+    def remote(node, _):
+        return {"Hostname": host, "hostname": host, "instance": f"{node.name}:9400"}
+
+    exporters.fill(cluster, relabelled(exporter, remote), START, 30, scene.NODES[:2])
+    site.list(*scene.listing(START, scene.NODES[:2]))
+    assert verdicts(site, cluster.source(name)) == "ok low"
+
+
+@pytest.mark.parametrize("tag", ["node", "instance", ["rack", "node"]])
+def test_a_sources_host_tag_wins_over_the_presets(site, cluster, tag):
+    def crossed(node, _):
+        other = "n2" if node.name == "n1" else "n1"
+        return {"Hostname": other, "hostname": other, "node": node.name, "instance": node.name}
+
+    exporters.fill(cluster, relabelled(exporters.ceems, crossed), START, 30, scene.NODES[:2])
+    site.list(*scene.listing(START, scene.NODES[:2]))
+    assert verdicts(site, cluster.source("ceems", host_tag=tag)) == "ok low"
+
+
+def test_the_presets_host_tag_serves_an_exporter_that_lacks_the_sources(site, cluster):
+    def only_ceems(node, name):
+        return {"node": node.name} if name.startswith("ceems") else {}
+
+    exporters.fill(cluster, relabelled(exporters.ceems, only_ceems), START, 30, scene.NODES[:2])
+    site.list(*scene.listing(START, scene.NODES[:2]))
+    assert verdicts(site, cluster.source("ceems", host_tag="node")) == "ok low"
+
+
+def test_a_sources_filter_holds_on_a_tag_that_the_preset_filters_too(site, cluster):
+    exporters.fill(cluster, exporters.dcgm_hpc_job, START, 30, scene.NODES[:1])
+    exporters.fill(cluster, exporters.dcgm, START, 30, scene.NODES[1:2])
+    site.list(*scene.listing(START, scene.NODES[:2]))
+    source = cluster.source("dcgm", where={"cluster": cluster.name, "hpc_job": "/./"})
+    assert verdicts(site, source) == "ok unknown"
+
+
+def test_a_filter_in_the_sites_own_series_replaces_the_sources(site, cluster):
+    exporters.fill(cluster, exporters.dcgm, START, 30, scene.NODES[:2])
+    site.list(*scene.listing(START, scene.NODES[:2]))
+    own = {"field": "DCGM_FI_DEV_GPU_UTIL", "unit": "%", "where": {"cluster": cluster.name}}
+    source = cluster.source("dcgm", where={"cluster": "other"}, series={"gpu.util": own})
+    assert verdicts(site, source) == "ok low"
+
+
+def idle_seconds(cluster, cpus):
+    """`cpus` has each logical CPU's idle seconds, as a function of the job's age."""
+    for cpu, seconds in enumerate(cpus):
+        labels = {"instance": "n1:9100", "cpu": cpu, "mode": "idle"}
+        cluster.steady(
+            "node_cpu_seconds_total", labels, lambda t, f=seconds: f(t - START), START, END
+        )
+
+
+@pytest.mark.parametrize(
+    ("offline", "busy"),
+    [(lambda age: 0, 1), (lambda age: 0, 4), (lambda age: 0 if age > 200 else 900 + age, 1)],
+    ids=["one-busy", "all-busy", "goes-offline"],
+)
+def test_an_offline_cpu_is_no_busy_core(site, cluster, offline, busy):
+    online = [lambda age: 900] * busy + [lambda age: 900 + age] * (4 - busy)
+    idle_seconds(cluster, online + [offline] * 5)
+    site.list(record(1, START, cpus=4))
+    when = [f"min(cpu.cores) > {busy - 0.1} over 10m", f"max(cpu.cores) < {busy + 0.1} over 10m"]
+    assert verdicts(site, cluster.source("node-exporter"), when) == "low"
+
+
+def test_node_exporter_counts_threads_where_slurm_counts_cores(site, cluster):
+    idle_seconds(cluster, [lambda age: 900] * 4 + [lambda age: 900 + age] * 4)
+    site.list(record(1, START, cpus=4))
+    assert verdicts(site, cluster.source("node-exporter"), "mean(cpu.util) < 99% over 10m") == "ok"
+
+
+@pytest.mark.parametrize(
+    ("exporter", "expected"),
+    [(exporters.amd_job_id, "ok unknown low"), (exporters.amd, "unknown unknown unknown")],
+)
+def test_the_zeros_of_an_amd_partition_accuse_nobody(site, cluster, exporter, expected):
+    cards = Card(0, True, 0), Card(0, True, 1), Card(1, False, 0)
+    exporters.fill(cluster, exporter, START, 30, node(*cards))
+    site.list(*scene.listing(START, node(Card(0, True), Card(1, True), Card(2, False))))
+    assert verdicts(site, cluster.source("amd-device-metrics")) == expected
+
+
+def test_slurm_job_exporter_names_a_slice_by_its_uuid(site, cluster):
+    slices = node(Card(0, True, 3), Card(0, False, 4))
+    exporters.fill(cluster, exporters.slurm_job_exporter, START, 30, slices)
+    site.list(*scene.listing(START, node(Card(9, True), Card(0, False)), "gpu:1g.10gb"))
+    assert verdicts(site, cluster.source("slurm-job-exporter")) == "ok low"
+
+
+def test_a_card_whose_info_metric_has_no_index_is_not_guessed(site, cluster):
+    older = relabelled(exporters.nvidia_gpu_exporter, lambda *_: {"index": ""})
+    exporters.fill(cluster, older, START, 30, node(Card(0, False)))
+    site.list(*scene.listing(START, node(Card(0, False))))
+    assert verdicts(site, cluster.source("nvidia-gpu-exporter")) == "unknown"

@@ -80,6 +80,13 @@ def test_the_conformance_story(site, ganglia):
         assert scene.found(site.dry_run()) == scene.expected(metrics, "node", "card")
 
 
+@pytest.mark.parametrize(("jobs", "shown"), [({}, "8 of 8"), ({"cpus_per_node": 8}, "4 of 8")])
+def test_the_share_is_of_ganglias_own_count_of_cpus(idle, ganglia, jobs, shown):
+    ganglia.tell("n1.example.edu", cpu_idle=50, cpu_num=16)
+    idle.configure(jobs=idle.settings["jobs"] | jobs)
+    assert shown in idle.run("jobs").out
+
+
 def test_a_first_look_shows_use_but_judges_nothing_and_writes_nothing(idle):
     before = set(idle.folder.iterdir())
     assert "0 of 8" in idle.run("jobs").out

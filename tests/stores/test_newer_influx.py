@@ -2,6 +2,7 @@
 played by a server that stands before a real 1.x."""
 
 import json
+import re
 from base64 import b64encode
 
 import pytest
@@ -97,3 +98,40 @@ def test_no_reply_at_all_is_not_taken_for_no_rows(read):
     result = read(lambda request: (200, b""))
     assert result.status == 1
     assert "cut short" in result.err
+
+
+OLDER = "External error: Query would exceed file limit of 432 parquet files."
+NEWER = "Query would scan 432 Parquet files, exceeding the file limit."
+
+
+def in_a_result(error):
+    return 200, json.dumps({"results": [{"statement_id": 0, "error": error}]}).encode()
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        in_a_result(OLDER),
+        (500, f"{'caused by ' * 30}{NEWER}".encode()),
+        (400, json.dumps({"error": NEWER}).encode()),
+        in_a_result("max-select-point limit exceeed: (1001/1000)"),  # as version 1 spells it
+    ],
+    ids=["200", "500", "400", "version-1"],
+)
+def test_a_range_that_is_refused_is_split(read, influx, refusal):
+    def answer(request):
+        start, end = map(int, re.findall(r"([0-9]+)ms", request.form["q"][0]))
+        return refusal if end - start > 300_000 else version_3(influx)(request)
+
+    result = read(answer)
+    assert result.status == 0, result.err
+    assert scene.found(result.json) == scene.expected(METRICS, "job", "card")
+
+
+@pytest.mark.parametrize(("error", "requests"), [(OLDER, 2), ("database not found", 1)])
+def test_a_server_that_answers_nothing_fails_quickly(read, error, requests):
+    asked = []
+    result = read(lambda request: asked.append(request) or in_a_result(error))
+    assert result.status == 1
+    assert error in result.err
+    assert len(asked) == requests

@@ -3,9 +3,11 @@
 import json
 import time
 from base64 import b64encode
+from datetime import UTC, datetime
 
 import pytest
 import requests
+from freezegun import freeze_time
 
 from tests.support import exporters, scene
 from tests.support.front import front
@@ -16,6 +18,7 @@ from tests.support.servers import free_port
 START = scene.recent_start()
 AT = START + LENGTH + 60
 RIGHT = scene.expected([], None, "card")["gpus"]
+OTHER = {"field": "info", "match": {"uuid": "uuid"}}
 
 
 @pytest.fixture(scope="module")
@@ -211,6 +214,59 @@ def test_a_cut_in_the_last_piece_of_a_backfill_spoils_the_pieces_before(site, se
         assert "cut short" in failure(site, cluster.source("dcgm", url=url))
 
 
+def seconds_asked(request):
+    return int(request.form["query"][0].rpartition("[")[2].removesuffix("s]"))
+
+
+TIMED_OUT = b'{"status":"error","errorType":"timeout","error":"query timed out"}'
+
+
+@pytest.mark.parametrize("refusal", [(503, TIMED_OUT), (504, b"<h1>Gateway Time-out</h1>")])
+def test_a_range_that_times_out_is_split(site, server, cluster, refusal):
+    def slow(request):
+        return refusal if seconds_asked(request) > 100 else passing(server)(request)
+
+    with front(slow) as url:
+        assert verdicts(site, cluster.source("dcgm", url=url)) == RIGHT
+
+
+def test_a_server_on_which_everything_times_out_is_asked_twice(site, tmp_path_factory):
+    asked = []
+    with PrometheusServer(tmp_path_factory.mktemp("prometheus")) as server:
+
+        def impatient(request):
+            asked.append(request)
+            request.form["timeout"] = ["0.000000001"]
+            return passing(server)(request)
+
+        with front(impatient) as url:
+            told = failure(site, server.cluster().source("dcgm", url=url))
+    assert "HTTP 503: query timed out" in told
+    assert len(asked) == 2
+
+
+def test_the_server_is_told_to_give_up_before_we_do(site, cluster):
+    limits = set()
+    with front(lambda request: limits.update(request.form["timeout"]) or (500, b"")) as url:
+        failure(site, cluster.source("dcgm", url=url, timeout="10s"))
+    assert limits == {"9.000"}
+
+
+def test_what_thanos_left_out_without_a_warning_is_asked_for_again(site, server, cluster):
+    outage = True
+
+    def thanos(reply):
+        return reply | {"data": {"result": []}} if outage else reply
+
+    with front(passing(server, thanos)) as url:
+        site.configure(metrics=cluster.source("dcgm", url=url))
+        with freeze_time(datetime.fromtimestamp(AT - 60, UTC)):
+            assert site.run("run", "--once").status == 0
+        outage = False
+        with freeze_time(datetime.fromtimestamp(AT, UTC)):
+            assert scene.found(site.dry_run())["idle"] == RIGHT
+
+
 def test_a_server_that_hangs(site, cluster):
     with front(lambda request: (time.sleep(1.5), (503, b""))[1]) as url:
         assert '"timeout"' in failure(site, cluster.source("dcgm", url=url, timeout="1s"))
@@ -224,6 +280,9 @@ def test_a_server_that_hangs(site, cluster):
         ({"source": "influx"}, 'is for "source: prometheus"'),
         ({"headers": {"Authorization": "Bearer x"}}, "use token_file"),
         ({"headers": {"X-Scope-OrgID": "a\nb"}}, "one line"),
+        ({"series": {"gpu.util": {"gpu_from": OTHER}}, "gpu_tag": []}, 'needs a "gpu_tag"'),
+        ({"series": {"gpu.util": {"gpu_from": OTHER}}, "preset": "ceems"}, 'no "job_from"'),
+        ({"preset": "ceems", "host_tag": {"a": "b"}}, "expected one value"),
         ({"params": {"time": "0"}}, "each request has its own"),
         ({"series": {"gpu.util": {"measurement": "m"}}}, 'named in "field"'),
     ],

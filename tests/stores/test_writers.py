@@ -2,6 +2,7 @@
 
 import pytest
 
+from alerter.config.metrics import PRESETS, preset
 from tests.support import scene, writers
 from tests.support.scene import GIB, LENGTH
 
@@ -59,3 +60,23 @@ def test_jobmetrics_zeros_for_a_memory_figure_that_is_turned_off(verdicts):
             yield f"{line.split()[0]} value=0" if line.startswith("memory-pss") else line
 
     assert verdicts("jobmetrics", no_pss, "max(mem.used) < 4GB") == "ok low"
+
+
+@pytest.mark.parametrize(("tags", "expected"), [(",minor={}", "ok"), ("", "low")])
+def test_a_sources_gpu_tag_wins_where_the_cards_have_it(site, influx, tags, expected):
+    for card, minor, util in (0, 1, 0), (1, 0, 90):
+        series = f"amd_rocm_smi,host=n1,name=card{card}{tags.format(minor)}"
+        influx.steady(series, f"utilization_gpu={util}i", START, START + LENGTH)
+    site.list(*scene.listing(START, [scene.Node("n1", (scene.Use(1, True, scene.cards(True)),))]))
+    site.configure(metrics=influx.source(gpu_tag="minor", lag="0s"))
+    site.rule("max(gpu.util) < 5% over 10m")
+    assert site.verdicts(START + LENGTH) == {"1": expected}
+
+
+@pytest.mark.parametrize("name", sorted(set(PRESETS) - {"demo"}))
+def test_memory_is_marked_unless_its_field_is_known_to_include_shared_memory(name):
+    listed = preset(name)["series"].get("mem.used", [])
+    for series in listed if isinstance(listed, list) else [listed]:
+        fields = str(series["field"]).lower()
+        includes = any(word in fields for word in ("shmem", "memory.current", "usage_in_bytes"))
+        assert ("misses_shared_memory" in series) != includes, fields

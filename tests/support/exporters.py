@@ -129,3 +129,57 @@ def ceems_relabelled(node, age):
     renamed = {"UUID": "gpuuuid", "GPU_I_ID": "gpuiid", "hostname": "instance"}
     for name, labels, value in ceems(node, age):
         yield name, {renamed.get(key, key): text for key, text in labels.items()}, value
+
+
+def dcgm_remote(node, age):
+    """Started with `-r localhost:5555`, so only the scrape's target tells the node."""
+    for name, labels, value in dcgm(node, age):
+        yield name, labels | {"Hostname": "localhost", "instance": f"{node.name}:9400"}, value
+
+
+def slurm_job_exporter(node, age):
+    for use in node.uses:
+        labels = {"instance": f"{node.name}:9798", "slurmjobid": use.job, "user": "ada"}
+        for core in range(use.cpus):
+            used = 1e9 * age * use.cores / use.cpus
+            yield "slurm_job_core_usage_total", labels | {"core": core}, used
+        yield "slurm_job_memory_rss", labels, use.mem
+        yield "slurm_job_memory_usage", labels, use.mem + GIB
+        for card in use.cards:
+            own = labels | {"gpu": card.index if card.slice is None else f"MIG-{card.slice}"}
+            yield "slurm_job_utilization_gpu", own, card.util
+            yield "slurm_job_utilization_gpu_memory", own, 3
+            yield "slurm_job_memory_usage_gpu", own, card.mem
+            yield "slurm_job_memory_total_gpu", own, CARD_MEM
+            yield "slurm_job_power_gpu", own, card.watts * 1000
+
+
+def amd(node, age, prefix="", labelled=False, whole="NA"):
+    """A card's `slice` is its partition. `whole` is the partition label of a card without any."""
+    for use, card in node.cards:
+        labels = {
+            "hostname": node.name,
+            "instance": f"10.0.0.{node.name[1:]}:5000",
+            "gpu_id": card.index,
+            "gpu_partition_id": whole if card.slice is None else card.slice,
+            "job_id": use.job if labelled else "",
+        }
+        yield f"{prefix}gpu_gfx_activity", labels, 0 if card.slice else card.util
+        yield f"{prefix}gpu_power_usage", labels, 0 if card.slice else card.watts
+        yield f"{prefix}gpu_used_vram", labels, card.mem / MIB
+        yield f"{prefix}gpu_total_vram", labels, CARD_MEM / MIB
+
+
+def amd_job_id(node, age):
+    return amd(node, age, "amd_", labelled=True, whole="0")
+
+
+def nvidia_gpu_exporter(node, age):
+    for _, card in node.cards:
+        labels = {"instance": f"{node.name}:9835", "uuid": _uuid(node, card)}
+        yield "nvidia_smi_gpu_info", labels | {"index": card.index, "name": "A100"}, 1
+        yield "nvidia_smi_utilization_gpu_ratio", labels, card.util / 100
+        yield "nvidia_smi_utilization_memory_ratio", labels, 0.03
+        yield "nvidia_smi_memory_used_bytes", labels, card.mem
+        yield "nvidia_smi_memory_total_bytes", labels, CARD_MEM
+        yield "nvidia_smi_power_draw_watts", labels, card.watts

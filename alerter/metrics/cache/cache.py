@@ -2,22 +2,23 @@
 
 Every row knows the next interval that it lacks, and a fill fetches from the oldest of them. So
 the first backfill, a steady cycle, the gap after an outage and a job that is listed late are all
-the same thing.
+the same thing. Only a span in which the whole source was silent is fetched a second time.
 """
 
+import logging
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from alerter.config.metrics import MetricsSection
+from alerter.config.metrics import POLLED, MetricsSection
 from alerter.config.series import NODE_SHARE
 from alerter.core import units
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.metric import Per
-from alerter.core.roster import Floats, Ints, grown
+from alerter.core.roster import Floats, Ints, Mask, grown
 from alerter.core.view import Reading
 from alerter.metrics.cache.attribution import RowIndex
 from alerter.metrics.cache.cached_metric import NEVER, CachedMetric
@@ -28,10 +29,13 @@ from alerter.metrics.cache.needs import (
 )
 from alerter.metrics.cache.reader import BlockReader, Fetched
 from alerter.metrics.cache.samples import Span
+from alerter.metrics.cache.silences import Silence
 from alerter.metrics.stores.query import MetricStore
 
-_LONGEST_GAP = units.DAY  # made up for the totals' sake, where no window reaches so far
+log = logging.getLogger(__name__)
+_LONGEST_GAP = units.DAY  # so much of a gap is fetched for the totals, even if no window needs it
 _LONGEST_JOB = 60 * units.DAY
+_EMPTY_SLICES = 3  # after so many empty replies, the rest of a silent span waits for the next try
 
 
 class Cache:
@@ -61,6 +65,7 @@ class Cache:
 
     @property
     def until(self) -> float:
+        """The time at which its windows end."""
         return self.end * self.interval
 
     @property
@@ -74,28 +79,33 @@ class Cache:
         return math.floor((now - self.lag) / self.interval)
 
     def has(self, metric: str) -> bool:
+        """Whether it keeps this metric."""
         return metric in self.cached_metrics
 
     def read(self, metric: str, stat: str, window: float) -> Reading:
+        """Returns a statistic over the window that ends at `until`, for every row."""
         if (key := (metric, stat, window)) not in self._readings:
             length = window if window in (0, WHOLE_JOB) else intervals(window, self.interval)
             self._readings[key] = self.cached_metrics[metric].read(stat, length, self.end)
         return self._readings[key]
 
     def series(self, metric: str, rows: Ints | list[int], window: float, stat: str) -> Floats:
+        """Returns these rows' values in the window, by interval and row. A gap is NaN."""
         return self.cached_metrics[metric].series(
             rows, intervals(window, self.interval), stat, self.end
         )
 
     def obstacle(self, metric: str, slot: int) -> str:
+        """Says why this job cannot have data of the metric, or returns an empty text."""
         ways = [way for way in self.reader.ways if way.metric == metric]
         needs_size = any(way.series.unit == NODE_SHARE for way in ways)
+        needs_size = needs_size and not self.reader.knows_size(slot)
         return self.reader.row_index.obstacle(slot, [way.layout for way in ways], needs_size)
 
     def admit(self, now: float) -> None:
         """Make room for the roster's new rows."""
         end, rows = self.end_at(now), self.roster.rows
-        # An ended job's samples lie where those of its successors do not.
+        # Ended jobs are not counted: the jobs that follow them have no samples of that time.
         running = self.roster.running(now)
         size = sum(
             recent.depth * int(running[rows[per_of(metric)].slot].sum()) * 4
@@ -124,7 +134,11 @@ class Cache:
         """Fetch what has become final. A replay passes the time up to which it knows all jobs."""
         end = self.end_at(now)
         try:
-            self._fill(end, end if ahead is None else self.end_at(ahead))
+            # A replay's past does not change, and neither does what we have polled ourselves.
+            final = ahead is not None or self.section.source in POLLED
+            self._fill(end, end if ahead is None else self.end_at(ahead), final)
+            if not final:
+                self._ask_again(end)
             self.end, self.error = end, ""
         except Failure as failure:
             self.error = f"{self.name}: {self.section.without_secrets(str(failure))}"
@@ -132,12 +146,12 @@ class Cache:
             self._fetched = None
         self._readings.clear()
 
-    def _fill(self, end: int, horizon: int) -> None:
+    def _fill(self, end: int, horizon: int, final: bool) -> None:
         # With nothing due the store is asked all the same, so that its failure shows.
         unproven = end > self.end or bool(self.error)
         while True:
             due = {
-                metric: cached.due(end - max(cached.depth, self._longest(cached)))
+                metric: cached.due(self._earliest(cached, end))
                 for metric, cached in self.cached_metrics.items()
             }
             first = min((*due.values(), end - unproven))
@@ -150,11 +164,54 @@ class Cache:
                 wanted = [metric for metric, start in due.items() if start < last] or list(due)
                 fetched = self._fetched = self.reader.read(Span(first, last, self.interval), wanted)
             part = slice(first - fetched.span.first, end - fetched.span.first)
+            silent = not final and not fetched.heard[part].all()
             for metric, block in fetched.blocks.items():
                 cached = self.cached_metrics[metric]
+                if silent:
+                    cached.note_silence(first, fetched.heard[part], end)
                 cached.add(first, {stat: values[part] for stat, values in block.items()}, end)
                 cached.by_row["pooled"] |= fetched.pooled[metric]
             unproven = False
 
-    def _longest(self, cached: CachedMetric) -> int:
-        return intervals(_LONGEST_JOB if cached.whole else _LONGEST_GAP, self.interval)
+    def _ask_again(self, end: int) -> None:
+        """Asks for the latest silent span whose turn has come. A cycle pays for at most one."""
+        patience = intervals(_LONGEST_GAP, self.interval)
+        due = {
+            metric: span
+            for metric, cached in self.cached_metrics.items()
+            if (span := cached.silences.due(end, patience))
+        }
+        if not due:
+            return
+        last = max(span.last for span in due.values())
+        due = {metric: span for metric, span in due.items() if span.last == last}
+        earliest = min(self._earliest(self.cached_metrics[metric], end) for metric in due)
+        first = min(max(min(span.first for span in due.values()), earliest), last)
+        # A counter had no rate in the interval after the silence, so the windows get that too.
+        heard = np.zeros(min(last + 1, end) - first, bool)
+        try:
+            self._read_again(due, first, heard, end)
+        except Failure as failure:
+            # The present was read in full, so the source still counts as working.
+            why = self.section.without_secrets(str(failure))
+            log.warning("%s: cannot ask again for a time without samples: %s", self.name, why)
+        for metric, span in due.items():
+            self.cached_metrics[metric].silences.answered(span, first, heard, end)
+
+    def _read_again(self, due: dict[str, Silence], first: int, heard: Mask, end: int) -> None:
+        """Reads the intervals of `heard`, newest first, and marks those that now have samples."""
+        stop, empty = first + len(heard), 0
+        while stop > first and empty < _EMPTY_SLICES:
+            start = max(stop - self.reader.slice_length(), first)
+            fetched = self.reader.read(Span(start, stop, self.interval), due)
+            for metric, span in due.items():
+                cached = self.cached_metrics[metric]
+                cached.add_again(span, start, fetched.blocks[metric], end)
+                cached.by_row["pooled"] |= fetched.pooled[metric]
+            heard[start - first : stop - first] = fetched.heard
+            stop, empty = start, empty + (not fetched.heard.any())
+
+    def _earliest(self, cached: CachedMetric, end: int) -> int:
+        """The oldest interval that is worth fetching for a metric."""
+        longest = intervals(_LONGEST_JOB if cached.whole else _LONGEST_GAP, self.interval)
+        return end - max(cached.depth, longest)

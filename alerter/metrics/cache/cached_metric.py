@@ -1,4 +1,4 @@
-"""All that is kept of one metric from one source: its rings, and totals since each job's start."""
+"""All that is kept of one metric from one source: recent values, and totals for each job."""
 
 from typing import Any
 
@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alerter.core.condition import WHOLE_JOB
-from alerter.core.roster import Floats, Ints, grown
+from alerter.core.roster import Floats, Ints, Mask, grown
 from alerter.core.view import SILENCE, Reading
 from alerter.metrics.cache.needs import Need, kept_as
 from alerter.metrics.cache.recent import RecentValues
 from alerter.metrics.cache.samples import Block
+from alerter.metrics.cache.silences import Silence, Silences
 
 NEVER = 2**62
-# By row. `due` is the next interval for the rings, and `counted` the next for the totals.
+# By row. `due` is the next interval for the windows, and `counted` the next for the totals.
 _FRESH: dict[str, Any] = {
     "due": NEVER,
     "counted": 0,
@@ -28,19 +29,23 @@ _FRESH: dict[str, Any] = {
 
 
 class CachedMetric:
+    """The recent values of one metric, and its totals since each job's start."""
+
     def __init__(self, need: Need) -> None:
         self.whole = need.whole
         self.recents = {stat: RecentValues(stat, depth) for stat, depth in need.depths.items()}
         self.depth = max(need.depths.values())
+        self.silences = Silences()
         self.stats = {"mean", "max", *need.depths}
         self.by_row: dict[str, NDArray[Any]] = {
             name: np.full(0, fresh) for name, fresh in _FRESH.items()
         }
 
     def admit(self, rows: Ints, began: Ints, width: int, end: int) -> None:
-        """These rows have new owners, which started in these intervals. Free rows never do."""
+        """Empties rows for new owners, which started in these intervals. A free row has NEVER."""
         for recent in self.recents.values():
             recent.clear(rows, width)
+        self.silences.clear(rows, width)
         for name, fresh in _FRESH.items():
             self.by_row[name] = grown(self.by_row[name], width, fresh)
             self.by_row[name][rows] = fresh
@@ -53,12 +58,32 @@ class CachedMetric:
         return int(self.by_row["due"].min(initial=NEVER))
 
     def add(self, first: int, block: Block, end: int) -> None:
-        means, by_row = block["mean"], self.by_row
+        """Stores a block that begins at the interval `first`. Each row takes what it lacks."""
+        length, width = block["mean"].shape
         for stat, recent in self.recents.items():
-            recent.write(first, block[stat], by_row["due"], end)
-        last, own = first + len(means), {name: it[: means.shape[1]] for name, it in by_row.items()}
-        fresh = np.arange(first, last)[:, None] >= np.maximum(own["counted"], own["due"])
-        fresh &= means == means
+            recent.write(first, block[stat], self.by_row["due"], end)
+        last, due, counted = first + length, self.by_row["due"], self.by_row["counted"]
+        due, counted = due[:width], counted[:width]
+        self._count(first, block, np.arange(first, last)[:, None] >= np.maximum(counted, due))
+        np.maximum(counted, last, out=counted, where=due < last)
+        np.maximum(due, last, out=due)
+
+    def note_silence(self, first: int, heard: Mask, end: int) -> None:
+        """Remembers in which intervals the source had no sample. Call it before `add`."""
+        self.silences.note(first, heard, self.by_row["due"], self.by_row["counted"], end)
+
+    def add_again(self, silence: Silence, first: int, block: Block, end: int) -> None:
+        """Stores what the source now has for a span in which it was silent."""
+        length, width = block["mean"].shape
+        for stat, recent in self.recents.items():
+            recent.write(first, block[stat], self.by_row["began"], end)
+        self._count(first, block, silence.lacking(first, first + length, width))
+
+    def _count(self, first: int, block: Block, lacking: Mask) -> None:
+        """Adds to the totals those of the block's values that they lack."""
+        means = block["mean"]
+        own = {name: values[: means.shape[1]] for name, values in self.by_row.items()}
+        fresh = lacking & (means == means)
         counts = fresh.sum(axis=0)
         own["count"] += counts
         own["sum"] += means.sum(axis=0, dtype=np.float64, where=fresh)
@@ -66,13 +91,11 @@ class CachedMetric:
             if stat in block:
                 found = extreme.reduce(block[stat], axis=0, initial=np.nan, where=fresh)
                 extreme(own[stat], found, out=own[stat])
-        new = np.flatnonzero((own["first"] == NEVER) & (counts > 0))
-        own["first"][new] = first + fresh[:, new].argmax(axis=0)
-        np.maximum(own["counted"], last, out=own["counted"], where=own["due"] < last)
-        np.maximum(own["due"], last, out=own["due"])
+        new = np.flatnonzero((own["first"] > first) & (counts > 0))
+        own["first"][new] = np.minimum(own["first"][new], first + fresh[:, new].argmax(axis=0))
 
     def read(self, stat: str, length: float, end: int) -> Reading:
-        """`length` is in intervals."""
+        """Returns a statistic over the `length` intervals before `end`, for every row."""
         by_row, recent = self.by_row, self.recents["mean"]
         since = end - int(min(SILENCE, length or SILENCE))
         alive = recent.heard(since, end)
@@ -93,7 +116,10 @@ class CachedMetric:
         return Reading(value, samples, expected, alive, by_row["pooled"])
 
     def series(self, rows: Ints | list[int], length: int, stat: str, end: int) -> Floats:
-        """From the ring of that statistic if it is deep enough, else from the deepest."""
+        """Returns these rows' latest values, by interval and row.
+
+        They are those of `stat` if enough of them are kept, and else those that reach furthest.
+        """
         recent = self.recents.get(kept_as(stat))
         if recent is None or recent.depth < min(length, self.depth):
             recent = max(self.recents.values(), key=lambda each: each.depth)

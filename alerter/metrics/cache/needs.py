@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from alerter.config.metrics import MetricsSection
-from alerter.config.series import Series
+from alerter.config.series import NODE_SHARE, Series
 from alerter.core import hostlist
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.job import Job
@@ -21,25 +21,36 @@ from alerter.metrics.stores.query import Join, Query, Tags
 
 _SHOWN_OF_A_WHOLE_JOB = 6 * HOUR
 _LONGEST_FILTER = 8000  # VictoriaMetrics refuses a query above 16 KiB, and escapes double
+# A host tag that names no node. With `-r localhost:5555`, dcgm-exporter calls every node so.
+_NO_HOST = r"/^(|localhost|localhost\.localdomain|127\.0\.0\.1)$/"
 
 
 @dataclass
 class Need:
+    """How much of one metric the cache must keep."""
+
     depths: dict[str, int] = field(default_factory=dict)  # intervals to keep, by mean, max or min
     whole: bool = False  # a rule reads it from the job's start
 
 
 def kept_as(stat: str) -> str:
-    """An interval can hold several samples, and their mean would hide a peak from `max`."""
+    """Returns which figure of each interval a statistic is computed from.
+
+    An interval can hold several samples, and their mean would hide a peak from `max`.
+    """
     return stat if stat in ("max", "min") else "mean"
 
 
 def intervals(window: float, interval: float) -> int:
+    """Returns how many intervals cover a window, which is at least one."""
     return max(math.ceil(window / interval - 1e-9), 1)
 
 
 def needs_of(policy: Policy, section: MetricsSection, shown: float = 0) -> dict[str, Need]:
-    """`shown` is a time for which the context is wanted whatever the rules say."""
+    """Returns what the rules, the mails and the breaker need of each of a source's metrics.
+
+    The metrics that mails show are kept for at least `shown` seconds, whatever the rules say.
+    """
     needs: dict[str, Need] = defaultdict(Need)
 
     def want(metric: str, stat: str, window: float) -> None:
@@ -65,7 +76,7 @@ def needs_of(policy: Policy, section: MetricsSection, shown: float = 0) -> dict[
 
 @dataclass(frozen=True)
 class TagLayout:
-    """How a query's tags tie a series to jobs. Each number is a position among the tags."""
+    """How a query's tags link a series to jobs. Each number is a position among the tags."""
 
     per: Per
     job: int | None
@@ -75,6 +86,7 @@ class TagLayout:
 
     @property
     def pooled(self) -> bool:
+        """Whether a series is the sum over all the GPUs of a node."""
         return self.per == "gpu" and not self.gpu
 
 
@@ -86,16 +98,21 @@ class SeriesQuery:
     series: Series
     query: Query
     layout: TagLayout
+    cpu_counts: tuple[Query, ...] = ()  # for `cpus_from`; a second tag tells the CPUs apart
 
 
 def per_of(metric: str) -> Per:
+    """Returns whether the metric has a value for each node or for each GPU."""
     return "gpu" if metric.startswith("gpu.") else "node"
 
 
 def queries_for(
     metrics: list[str], section: MetricsSection, only: Sequence[Job] = ()
 ) -> list[SeriesQuery]:
-    """In order of preference. Series that differ only in their fields share a query."""
+    """Returns the ways to get these metrics, in order of preference.
+
+    Series that differ only in their fields share a query. `only` narrows them to some jobs.
+    """
     ways = [
         way
         for metric in metrics
@@ -112,17 +129,29 @@ def _queries_of(
     metric: str, series: Series, section: MetricsSection, only: Sequence[Job]
 ) -> Iterator[SeriesQuery]:
     """One for each tag that may name the host. Their queries have no fields yet."""
-    gpu = section.gpu_tag if series.gpu_tag is None else series.gpu_tag
-    gpu = gpu if per_of(metric) == "gpu" else []
+    gpu = section.gpu_tags(series) if per_of(metric) == "gpu" else []
     hosts, join = series.host_tag or section.host_tag, None
-    if other := series.job_from:
+    if other := series.job_from or series.gpu_from:
         match, shared = tuple(other.match.items()), tuple(section.where.items())
-        join = Join(series.job_tag, other.field, match, shared)
+        join = Join(series.job_tag if series.job_from else gpu[0], other.field, match, shared)
     for number, host in enumerate(hosts):
         tags: Tags = (host, *filter(None, (series.job_tag, *gpu, *series.parts)))
-        where = [*(section.where | series.where).items(), *((tag, "") for tag in hosts[:number])]
-        where += [(host, "/./")] if number < len(hosts) - 1 else []
-        where += _only(only, host, series, section) if only else []
+        nodes = [(tag, _NO_HOST) for tag in hosts[:number]]
+        nodes += [(host, "/./")] if number < len(hosts) - 1 else []
+        where = [*section.filters(metric, series), *nodes]
+        if only:
+            where += _only(only, host, series, section)
+            nodes += _only_nodes(only, host, section)
+        counts = tuple(
+            Query(
+                each.measurement,
+                (each.field,),
+                (host, each.count) if each.count else (host,),
+                (*(section.where | each.where).items(), *nodes),
+            )
+            for each in series.cpus_from
+            if series.unit == NODE_SHARE
+        )
         layout = TagLayout(
             per_of(metric),
             1 if series.job_tag else None,
@@ -131,12 +160,10 @@ def _queries_of(
             series.slices,
         )
         query = Query(series.measurement, (), tags, tuple(where), tuple(series.plus), join)
-        yield SeriesQuery(metric, series, query, layout)
+        yield SeriesQuery(metric, series, query, layout, counts)
 
 
-def _only(
-    jobs: Sequence[Job], host: str, series: Series, section: MetricsSection
-) -> list[tuple[str, str]]:
+def _only_nodes(jobs: Sequence[Job], host: str, section: MetricsSection) -> list[tuple[str, str]]:
     nodes = {hostlist.short_name(node.name) for job in jobs for node in job.nodes}
     nodes |= {
         hostlist.short_name(theirs)
@@ -144,7 +171,13 @@ def _only(
         if hostlist.short_name(ours) in nodes
     }
     names = "|".join(map(re.escape, sorted(nodes)))
-    where = [(host, f"/(?i)^({names})([.:].*)?$/")] if len(names) <= _LONGEST_FILTER else []
+    return [(host, f"/(?i)^({names})([.:].*)?$/")] if len(names) <= _LONGEST_FILTER else []
+
+
+def _only(
+    jobs: Sequence[Job], host: str, series: Series, section: MetricsSection
+) -> list[tuple[str, str]]:
+    where = _only_nodes(jobs, host, section)
     if series.job_tag and not series.job_from:
         every = {name for job in jobs for name in (job.id, job.alias, job.label) if name}
         if len(ids := "|".join(map(re.escape, sorted(every)))) <= _LONGEST_FILTER // 4:

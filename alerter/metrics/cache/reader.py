@@ -3,19 +3,20 @@
 import gc
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from alerter.config.metrics import MetricsSection
 from alerter.core.hostlist import short_name
 from alerter.core.job import Job
-from alerter.core.roster import Mask
+from alerter.core.roster import Floats, Mask, grown
 from alerter.metrics.cache import samples
 from alerter.metrics.cache.attribution import Owned, RowIndex
+from alerter.metrics.cache.cpu_counts import CpuCounts
 from alerter.metrics.cache.needs import SeriesQuery, TagLayout, per_of, queries_for
 from alerter.metrics.cache.samples import Block, Carry, Span
-from alerter.metrics.stores.query import MetricStore, Query
+from alerter.metrics.stores.query import MetricStore, Points, Query
 
 _SLICE_CELLS = 400_000  # rows times intervals in one query, which bounds its memory
 _LEAST_SLICE = 16  # intervals: each query pays for finding its series, here and in the store
@@ -28,10 +29,12 @@ class Fetched:
     span: Span
     blocks: dict[str, Block]
     pooled: dict[str, Mask]  # by metric and row: it has the average of a node's GPUs
+    # By interval: the store had some sample, whether or not it belongs to a job.
+    heard: Mask = field(default_factory=lambda: np.zeros(0, bool))
 
 
 class BlockReader:
-    """Asks the store, gives each sample to its row, and lays a metric's series over each other."""
+    """Asks the store, gives each sample to its row, and merges the series of each metric."""
 
     def __init__(
         self,
@@ -47,6 +50,10 @@ class BlockReader:
         self._stats, self._interval = stats, section.interval
         self._renamed = {short_name(a): short_name(b) for a, b in section.hosts.items()}
         self._carried: dict[SeriesQuery, tuple[int, Carry]] = {}
+        self._cpu_counts = {
+            way: CpuCounts(way.cpu_counts, section.interval) for way in self.ways if way.cpu_counts
+        }
+        self._sized: Mask = np.zeros(0, bool)  # by row: its node's size was known when last needed
         # The points in one interval. A row can have a hundred parts, so with those it starts high.
         self._density = _SLICE_CELLS // 8 if any(way.series.parts for way in self.ways) else 0
 
@@ -55,6 +62,11 @@ class BlockReader:
         rows = max(1, *map(len, self.roster.rows.values()))
         return max(max(_SLICE_CELLS, _LEAST_SLICE * rows) // max(self._density, rows), 1)
 
+    def knows_size(self, slot: int) -> bool:
+        """Whether the size of each of the job's nodes was known in the latest span with data."""
+        sized = grown(self._sized, len(self.roster.rows["node"]), False)
+        return bool(sized[self.roster.rows_of(slot, "node")].all())
+
     def read(self, span: Span, metrics: Collection[str]) -> Fetched:
         """Fetches these metrics. Raises Failure."""
         by_query: dict[Query, list[SeriesQuery]] = defaultdict(list)
@@ -62,24 +74,30 @@ class BlockReader:
             if way.metric in metrics:
                 by_query[way.query].append(way)
         found: dict[SeriesQuery, Block] = {}
+        fetched = Fetched(span, {}, {}, np.zeros(len(span), bool))
         self._density //= 16  # not to 0, as an empty span says little of the next
         for query, ways in by_query.items():
             gc.disable()  # a reply is a million objects, none in a cycle, and all gone on return
             try:
-                found |= self._run(query, ways, span)
+                found |= self._run(query, ways, span, fetched.heard)
             finally:
                 gc.enable()
-        fetched = Fetched(span, {}, {})
         for metric in metrics:
             fetched.blocks[metric], fetched.pooled[metric] = self._merged(metric, found, span)
         return fetched
 
-    def _run(self, query: Query, ways: list[SeriesQuery], span: Span) -> dict[SeriesQuery, Block]:
+    def _run(
+        self, query: Query, ways: list[SeriesQuery], span: Span, heard: Mask
+    ) -> dict[SeriesQuery, Block]:
+        """Returns the block of each way that has data, and marks the intervals in `heard`."""
         counters = [way for way in ways if way.series.counter]
         carried = all(self._carried.get(way, (None,))[0] == span.first for way in counters)
         start = span.first - (0 if carried else samples.COUNTER_REACH)
         points = self.store.fetch(query, start * self._interval, span.last * self._interval)
         self._density = max(self._density, len(points.times) // (span.last - start))
+        if not heard.all():
+            position = (points.times // span.interval).astype(np.intp) - span.first
+            heard[position[(position >= 0) & (position < len(span))]] = True
         owners: dict[TagLayout, Owned] = {}
         found = {}
         for way in ways:
@@ -92,10 +110,18 @@ class BlockReader:
                 if way.layout not in owners:
                     owners[way.layout] = self.row_index.own(points, way.layout, self._renamed)
                 rows, stats = self.roster.rows[way.layout.per], self._stats[way.metric]
-                found[way] = samples.block(
-                    way, points, values, owners[way.layout], rows, span, stats
-                )
+                owned = owners[way.layout]
+                sizes = self._host_cpus(way, points, owned)
+                found[way] = samples.block(way, points, values, owned, rows, span, stats, sizes)
         return found
+
+    def _host_cpus(self, way: SeriesQuery, points: Points, owned: Owned) -> Floats | None:
+        if way not in self._cpu_counts or not len(owned.row):
+            return None
+        rows = self.roster.rows[way.layout.per]
+        sizes = self._cpu_counts[way].by_row(self.store, points, owned, rows)
+        self._sized = sizes > 0
+        return sizes
 
     def _merged(
         self, metric: str, found: dict[SeriesQuery, Block], span: Span

@@ -11,7 +11,7 @@ import numpy as np
 
 from alerter.core.roster import Floats, Ints, Mask, grown
 
-LINES = 32  # stretch n begins with interval n * LINES
+LINES = 32  # the intervals in a chunk: chunk n begins with interval n * LINES
 _ENDS = 32  # the most intervals of a window that lie outside its middle
 _BAND = 2 * _ENDS + 2  # of the middle's sorted values, those that the ends can make the percentile
 _SORTED_CELLS = 2**20  # bounds the copy that sorting needs
@@ -19,15 +19,18 @@ _SORTED_CELLS = 2**20  # bounds the copy that sorting needs
 
 @dataclass
 class Chunk:
+    """The values of `LINES` intervals. Only a row that has a value in them takes up room."""
+
     column: Ints  # by row. Column 0 is all gaps, and stands for every row that has no other.
     values: Floats  # interval by column
 
     @classmethod
     def empty(cls, width: int) -> "Chunk":
+        """Returns a chunk for so many rows, with no value yet."""
         return cls(np.zeros(width, np.int32), np.full((LINES, 1), np.nan, np.float32))
 
     def write(self, line: int, block: Floats) -> None:
-        """The block's gaps leave what is there."""
+        """Stores a block from that line on. Where the block has a gap, the old value stays."""
         present = block == block
         column = self.column[: block.shape[1]]
         if len(new := np.flatnonzero(present.any(axis=0) & (column == 0))):
@@ -38,9 +41,10 @@ class Chunk:
             target[column[mask]] = values[mask]
 
     def clear(self, rows: Ints, width: int) -> None:
+        """Forgets these rows' values, and makes room for `width` rows."""
         self.column = grown(self.column, width, 0)
         self.column[rows] = 0
-        # Giving the room back takes a copy, so it waits until there is some to give.
+        # Freeing columns takes a copy, so it waits until a tenth of them are unused.
         if np.count_nonzero(self.column) + 1 < 0.9 * self.values.shape[1]:
             used = np.flatnonzero(self.column)
             self.values = self.values.take(np.append(0, self.column[used]), axis=1)
@@ -52,16 +56,19 @@ class _Middle:
     first: int
     last: int
     counts: Ints  # by row, as is the next
-    values: Floats  # the ring's statistic, or for a percentile the band
+    values: Floats  # the statistic, or for a percentile the `_BAND` sorted values around it
 
 
 class RecentValues:
+    """The last `depth` intervals of one statistic, in chunks."""
+
     def __init__(self, stat: str, depth: int) -> None:
         self.stat, self.depth, self.width = stat, depth, 0
         self.chunks: dict[int, Chunk] = {}
         self._middles: dict[tuple[int, float | None], _Middle] = {}  # by length and percentile
 
     def clear(self, rows: Ints, width: int) -> None:
+        """Forgets these rows' values, and makes room for `width` rows."""
         if width > self.width:
             self.width = width
             self._middles.clear()
@@ -71,7 +78,7 @@ class RecentValues:
             middle.counts[rows], middle.values[rows] = 0, np.nan
 
     def write(self, first: int, block: Floats, due: Ints, end: int) -> None:
-        """Each row takes the intervals from its `due` on. `end` is where the ring will end."""
+        """Stores each row's intervals from its `due` on, and drops those too old for `end`."""
         oldest = end - self.depth
         for number in [number for number in self.chunks if number < oldest // LINES]:
             del self.chunks[number]
@@ -84,7 +91,7 @@ class RecentValues:
         self._middles = {key: it for key, it in self._middles.items() if it.last <= first}
 
     def lines(self, first: int, last: int, rows: Ints | list[int] | None = None) -> Floats:
-        """Interval by row."""
+        """Returns those intervals' values, by interval and row. A gap is NaN."""
         lines = np.full((last - first, self.width if rows is None else len(rows)), np.nan, "f")
         for start, values, column in self._kept(first, last):
             chosen = column if rows is None else column[rows]
@@ -104,7 +111,7 @@ class RecentValues:
                 yield start, chunk.values[start % LINES :][: stop - start], chunk.column
 
     def statistic(self, first: int, last: int) -> tuple[Ints, Floats]:
-        """By row: how many intervals have a value, and the ring's statistic over them."""
+        """By row: how many intervals have a value, and the statistic over them."""
         middle = self._middle(first, last, None)
         counts, values = middle.counts.copy(), middle.values.copy()
         self._add(first, middle.first, counts, values)
@@ -125,6 +132,7 @@ class RecentValues:
                 extreme(values, extreme.reduce(lines).take(column), out=values)
 
     def percentile(self, first: int, last: int, percent: float) -> tuple[Ints, Floats]:
+        """By row: how many intervals have a value, and that percentile of them."""
         middle = self._middle(first, last, percent)
         ends = np.concatenate((self.lines(first, middle.first), self.lines(middle.last, last)))
         counts = middle.counts + (ends == ends).sum(axis=0)
@@ -163,7 +171,7 @@ class RecentValues:
 
 
 def _pieces(first: int, last: int) -> Iterator[tuple[int, int, int]]:
-    """Each stretch's number, with the first and last of those intervals that lie in it."""
+    """Each chunk's number, with the first and last of those intervals that lie in it."""
     while first < last:
         number = first // LINES
         stop = min((number + 1) * LINES, last)

@@ -30,16 +30,27 @@ class Span:
 
 
 def readings(way: SeriesQuery, points: Points) -> Floats:
-    series, fields = way.series, way.query.fields
-    values: Floats = points.values[:, list(map(fields.index, series.field))].sum(axis=1)
+    """Returns each point's value in the collector's unit, or NaN where it has none."""
+    series = way.series
+    values = _sum_of(series.field, way, points)
+    if series.absent is not None:
+        values = np.where(values == series.absent, np.nan, values)
     if series.per:
-        whole = points.values[:, list(map(fields.index, series.per))].sum(axis=1)
+        whole = _sum_of(series.per, way, points)
         values = values / np.where(whole > 0, whole, np.nan)
     return values
 
 
+def _sum_of(fields: list[str], way: SeriesQuery, points: Points) -> Floats:
+    values: Floats = points.values[:, list(map(way.query.fields.index, fields))].sum(axis=1)
+    return values
+
+
 def rates(points: Points, values: Floats, carry: Carry, span: Span) -> tuple[Floats, Carry]:
-    """A counter's rise per second since its previous reading. A reset gives a negative one."""
+    """Returns a counter's rise per second at each point, and the carry for the next span.
+
+    A reset gives a negative rate.
+    """
     reach = COUNTER_REACH * span.interval
     order = np.flatnonzero(~np.isnan(values))
     order = order[np.argsort(points.series[order], kind="stable")]
@@ -70,7 +81,12 @@ def block(
     rows: Rows,
     span: Span,
     stats: Collection[str],
+    host_cpus: Floats | None = None,
 ) -> Block:
+    """Returns the owned values in the metric's unit, by statistic, interval and row.
+
+    `host_cpus` has the size of each row's node, where that is better known than in `rows`.
+    """
     series = way.series
     values = (values[owned.point] * series.scale + series.offset) * series.factor
     if owned.weight is not None:
@@ -78,15 +94,19 @@ def block(
     possible = (values >= series.min * series.factor) & (values <= series.ceiling)
     values = np.where(possible, np.maximum(values, 0), np.nan)
     if series.unit == NODE_SHARE:
-        values *= np.where(rows.host_cpus > 0, rows.host_cpus, np.nan)[owned.row]
+        sizes = rows.host_cpus if host_cpus is None else host_cpus
+        values *= np.where(sizes > 0, sizes, np.nan)[owned.row]
     position = (points.times[owned.point] // span.interval).astype(np.intp) - span.first
     inside = (position >= 0) & (position < len(span))
+    if series.absent is not None:
+        # A part that is not there adds nothing, whereas one with no value spoils the sum.
+        inside &= (_sum_of(series.field, way, points) != series.absent)[owned.point]
     position, values = position[inside], values[inside]
     if not series.parts:
         cells = position * len(rows) + owned.row[inside]
         found = _reduce(cells, values, len(span) * len(rows), stats)
     else:
-        # Each part first, then their sum. A part with only impossible values spoils it.
+        # Each part is reduced first. One with only impossible values spoils their sum.
         width = max(len(owned.part_row), 1)
         present, inverse = np.unique(position * width + owned.part[inside], return_inverse=True)
         position, part = np.divmod(present, width)

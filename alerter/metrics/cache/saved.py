@@ -20,6 +20,7 @@ from alerter.metrics.cache.cache import Cache
 from alerter.metrics.cache.cached_metric import CachedMetric
 from alerter.metrics.cache.needs import per_of
 from alerter.metrics.cache.recent import Chunk
+from alerter.metrics.cache.silences import Silence
 
 log = logging.getLogger(__name__)
 _FORMAT = 2
@@ -41,6 +42,7 @@ class _Entry(Struct):
     end: int
     due: int  # the oldest interval that one of its rows lacks
     recents: _Chunks
+    silences: list[tuple[int, int, int, int]] = []  # the first four fields of each `Silence`
 
 
 def _identity(cache: Cache, metric: str) -> str:
@@ -59,7 +61,8 @@ def _identity(cache: Cache, metric: str) -> str:
 
 def _stated(section: BaseModel) -> dict[str, Any]:
     """Only the keys that were set, so that a new key with a default changes no identity."""
-    return {key: getattr(section, key) for key in section.model_fields_set}
+    keys = section.model_fields_set - {"misses_shared_memory"}  # that changes no number
+    return {key: getattr(section, key) for key in keys}
 
 
 def _rows(roster: Roster, per: Per) -> dict[str, int]:
@@ -79,7 +82,11 @@ def save(path: Path, roster: Roster, caches: Sequence[Cache]) -> None:
             name = _identity(cache, metric)
             end = max(cache.end, int(cached.by_row["counted"].max(initial=0)))
             recents = {stat: (it.depth, list(it.chunks)) for stat, it in cached.recents.items()}
-            cached_metrics[name] = _Entry(end, int(cached.by_row["due"].min(initial=end)), recents)
+            due, spans = int(cached.by_row["due"].min(initial=end)), cached.silences.spans
+            silences = [(it.first, it.last, it.noticed, it.asked) for it in spans]
+            cached_metrics[name] = _Entry(end, due, recents, silences)
+            for number, span in enumerate(spans):
+                arrays[f"{name} silence {number}"] = np.stack((span.lacks_from, span.lacks_until))
             arrays |= {f"{name} {part}": array for part, array in cached.by_row.items()}
             for stat, recent in cached.recents.items():
                 for number, chunk in recent.chunks.items():
@@ -141,6 +148,7 @@ class SavedCache:
                     if entry:
                         name, recents = _identity(cache, metric), entry.recents if deep else None
                         _restore(cached, self._arrays, name, recents, *moves[per_of(metric)])
+                        _restore_silences(cached, self._arrays, name, entry, *moves[per_of(metric)])
 
     def _usable(self, cache: Cache, metric: str, now: float) -> tuple[_Entry | None, bool]:
         """The entry unless it lies in the future, and whether it reaches far enough back."""
@@ -176,9 +184,8 @@ def _restore(
 ) -> None:
     """`due` is set last, so a failure halfway leaves these rows to the backfill."""
     by_row = {part: saved[f"{name} {part}"][old] for part in cached.by_row}
-    if (
-        recents is None
-    ):  # a window has grown: the totals stand, and the recent values are fetched again
+    if recents is None:
+        # A window has grown: the totals stand, and the recent values are fetched again.
         by_row["due"] = np.minimum(by_row["due"], cached.by_row["due"][new])
     else:
         for stat, recent in cached.recents.items():
@@ -188,3 +195,17 @@ def _restore(
                 recent.chunks[number] = Chunk(column, saved[f"{name} {stat} {number} values"])
     for part, values in by_row.items():
         cached.by_row[part][new] = values
+
+
+def _restore_silences(
+    cached: CachedMetric,
+    saved: Mapping[str, NDArray[Any]],
+    name: str,
+    entry: _Entry,
+    old: Ints,
+    new: Ints,
+) -> None:
+    for number, numbers in enumerate(entry.silences):
+        lacks = np.zeros((2, len(cached.by_row["due"])), np.int64)
+        lacks[:, new] = saved[f"{name} silence {number}"][:, old]
+        cached.silences.spans.append(Silence(*numbers, lacks[0], lacks[1]))

@@ -10,7 +10,11 @@ series:
     unit: s
     counter: true
     job_tag: uuid
-  mem.used: {field: ceems_compute_unit_memory_rss_bytes, unit: bytes, job_tag: uuid}
+  mem.used:
+    field: ceems_compute_unit_memory_rss_bytes
+    unit: bytes
+    job_tag: uuid
+    misses_shared_memory: true
   gpu.util:
     - field: DCGM_FI_DEV_GPU_UTIL
       unit: "%"

@@ -8,7 +8,8 @@ series:
   # The node's figure is the sum over its CPUs, of all but idle.
   cpu.cores: {measurement: cpu_used, field: value, unit: "% of a core", where: {type: node}}
   # No node uses under 32 MiB: such a figure is one that the router has turned into GB.
-  mem.used: {measurement: mem_used, field: value, unit: KiB, min: 32768, where: {type: node}}
+  mem.used: {measurement: mem_used, field: value, unit: KiB, min: 32768, where: {type: node},
+             misses_shared_memory: true}
   gpu.util:
     - measurement: nv_util
       unit: "%"

@@ -20,8 +20,8 @@ series:
         where: {jobid: "", cgroup: /./}
   mem.used:
     - {field: [cgroup_memory_rss_bytes, cgroup_memory_shmem_bytes], unit: bytes, <<: *job}
-    - {field: cgroup_memory_rss_bytes, unit: bytes, <<: *job}
-    - {field: cgroup_memory_rss_bytes, unit: bytes, <<: *path}
+    - {field: cgroup_memory_rss_bytes, unit: bytes, misses_shared_memory: true, <<: *job}
+    - {field: cgroup_memory_rss_bytes, unit: bytes, misses_shared_memory: true, <<: *path}
   gpu.util:
     - field: nvidia_gpu_duty_cycle
       unit: "%"

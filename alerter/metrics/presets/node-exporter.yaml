@@ -15,4 +15,5 @@ series:
     offset: 1
     min: -0.5  # a scrape that comes late sees more idle time than has passed
     max: 1  # more is a reboot
+    absent: 0  # up to version 1.5, an offline CPU is listed with no idle time since the boot
   mem.used: {field: [node_memory_AnonPages_bytes, node_memory_Shmem_bytes], unit: bytes}

@@ -17,5 +17,5 @@ series:
     # 26.05 with ProfileInfluxDBFlags=grouped_fields
     - {measurement: task, field: CPUUtilization, unit: "% of a core", <<: *tasks}
   mem.used:
-    - {measurement: RSS, field: value, unit: KiB, <<: *tasks}
-    - {measurement: task, field: RSS, unit: KiB, <<: *tasks}
+    - {measurement: RSS, field: value, unit: KiB, misses_shared_memory: true, <<: *tasks}
+    - {measurement: task, field: RSS, unit: KiB, misses_shared_memory: true, <<: *tasks}

@@ -14,4 +14,5 @@ series:
     measurement: cpu_jid_mon
     field: mem_rss_K
     unit: KiB
+    misses_shared_memory: true
     job_tag: jid

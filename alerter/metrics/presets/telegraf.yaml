@@ -1,4 +1,4 @@
-# Telegraf's cgroup, cpu, mem, nvidia_smi and amd_rocm_smi inputs.
+# Telegraf's cgroup, cpu, system, mem, nvidia_smi and amd_rocm_smi inputs.
 # Of a list, the first with data counts.
 source: influx
 interval: 1m
@@ -17,18 +17,25 @@ series:
         where: {path: "//(job_[0-9]+|s[0-9A-Z]{13})/?$/"}
     - {field: cpuacct.usage, unit: ns, counter: true, <<: *cgroup}  # cgroup v1
     # All but idle, so a job that waits for its disks is not called idle.
-    - {measurement: cpu, field: usage_idle, scale: -1, offset: 100, unit: "% of node",
-       where: {cpu: cpu-total}}
+    - measurement: cpu
+      field: usage_idle
+      scale: -1
+      offset: 100
+      unit: "% of node"
+      where: {cpu: cpu-total}
+      cpus_from:
+        - {measurement: system, field: n_cpus}
+        - {measurement: cpu, field: usage_idle, count: cpu, where: {cpu: "/^cpu[0-9]+$/"}}
   mem.used:
     # Shared memory counts against the job's limit, and cannot be dropped as a cache can.
     - {field: [memory.stat.anon, memory.stat.shmem], unit: bytes, <<: *cgroup}
     - {field: [memory.stat.total_rss, memory.stat.total_shmem], unit: bytes, <<: *cgroup}
-    - {field: memory.stat.anon, unit: bytes, <<: *cgroup}
-    - {field: memory.stat.total_rss, unit: bytes, <<: *cgroup}
+    - {field: memory.stat.anon, unit: bytes, misses_shared_memory: true, <<: *cgroup}
+    - {field: memory.stat.total_rss, unit: bytes, misses_shared_memory: true, <<: *cgroup}
     # These two include the page cache, so they read high.
     - {field: memory.current, unit: bytes, <<: *cgroup}
     - {field: memory.usage_in_bytes, unit: bytes, <<: *cgroup}
-    - {measurement: mem, field: used, unit: bytes}
+    - {measurement: mem, field: used, unit: bytes, misses_shared_memory: true}
   gpu.util:
     - {measurement: nvidia_smi, field: utilization_gpu, unit: "%"}
     # AMD's `gpu_id` is the model's, and `name` is card0, card1 and so on.

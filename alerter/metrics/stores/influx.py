@@ -1,5 +1,6 @@
 """InfluxDB, through InfluxQL."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -18,11 +19,17 @@ from alerter import http
 from alerter.config.metrics import MetricsSection
 from alerter.config.series import is_pattern
 from alerter.core.errors import Failure
+from alerter.core.roster import Floats, Ints
 from alerter.metrics.stores.query import MetricStore, Points, Query, Tags
+from alerter.metrics.stores.splitting import TooLarge, read_in_pieces
 
 T = TypeVar("T")
 # For up to so many intervals the server is quicker with tags as columns than with GROUP BY.
 _FEW_INTERVALS = 8
+# Version 3 refuses a range before it sends a row, and so does a proxy that has waited too long.
+_REFUSED = re.compile(r"(?i)file limit|parquet files|resources exhausted|gateway time-?out")
+# Versions 1 and 2 can also stop a query that has begun to answer.
+_STOPPED = re.compile(r"(max-select-point|max-select-series|query-timeout) limit exce+d")
 
 
 class _Series(Struct, Generic[T], gc=False):
@@ -89,11 +96,25 @@ class InfluxStore(MetricStore):
         )
 
     def fetch(self, query: Query, start: float, end: float) -> Points:
+        keys: dict[Tags, int] = defaultdict(count().__next__)  # numbered as they come
+        chunks = [(np.zeros(0, np.intp), np.zeros((0, len(query.fields) + 1)))]
+
+        def read(since: float, stop: float) -> int:
+            whole = list(self._chunks(query, since, stop, keys))
+            chunks.extend(whole)
+            return sum(len(table) for _, table in whole)
+
+        read_in_pieces(read, start, end, math.ceil(end - start) + 1, self.section.interval)
+        series, table = (np.concatenate(each) for each in zip(*chunks, strict=True))
+        return Points(list(keys), series, table[:, 0] / 1000, table[:, 1:])
+
+    def _chunks(
+        self, query: Query, start: float, end: float, keys: dict[Tags, int]
+    ) -> Iterator[tuple[Ints, Floats]]:
+        """Yields the rows of one reply: their series' numbers, and their times and fields."""
         statement, grouped = self.statement(query, start, end)
         fields = len(query.fields)
         found = _series(self.reply(statement), _decoder(fields, 0 if grouped else len(query.tags)))
-        keys: dict[Tags, int] = defaultdict(count().__next__)  # numbered as they come
-        positions, tables = [np.zeros(0, np.intp)], [np.zeros((0, fields + 1))]
         blank = ("",) * len(query.tags)
         for chunk in found:
             rows = list(chain.from_iterable(series.values for series in chunk))
@@ -101,9 +122,9 @@ class InfluxStore(MetricStore):
                 continue
             if grouped:
                 own = [keys[tuple(map(series.tags.get, query.tags, blank))] for series in chunk]
-                positions.append(np.repeat(own, [len(series.values) for series in chunk]))
+                positions = np.repeat(own, [len(series.values) for series in chunk])
                 flat = np.array(list(chain.from_iterable(rows)), float)
-                tables.append(flat.reshape(-1, fields + 1))
+                yield positions, flat.reshape(-1, fields + 1)
             else:
                 cells, width = list(chain.from_iterable(rows)), len(rows[0])
                 columns = [cells[number::width] for number in range(width)]
@@ -112,10 +133,8 @@ class InfluxStore(MetricStore):
                     for column in columns[fields + 1 :]
                 )
                 named = map(keys.__getitem__, zip(*tags, strict=True))
-                positions.append(np.fromiter(named, np.intp, len(rows)))
-                tables.append(np.array(columns[: fields + 1], float).T)
-        table = np.concatenate(tables)
-        return Points(list(keys), np.concatenate(positions), table[:, 0] / 1000, table[:, 1:])
+                positions = np.fromiter(named, np.intp, len(rows))
+                yield positions, np.array(columns[: fields + 1], float).T
 
     def statement(self, query: Query, start: float, end: float) -> tuple[str, bool]:
         """Returns the InfluxQL for the query, and whether it groups by tags."""
@@ -163,14 +182,20 @@ class InfluxStore(MetricStore):
                 )
             )
         except InfluxDBClientError as error:
-            raise Failure(f"HTTP {error.code}: {self._error_text(error.content)}") from None
+            raise self._failure(f"HTTP {error.code}", error.content) from None
         except InfluxDBServerError as error:
-            raise Failure(f"server error: {self._error_text(error.args[0])}") from None
+            raise self._failure("server error", error.args[0]) from None
         yield from reply.pieces()
 
-    def _error_text(self, content: str | bytes) -> str:
+    def _failure(self, heading: str, content: str | bytes) -> Failure:
         text = content.decode(errors="replace") if isinstance(content, bytes) else content
-        return " ".join(self._http.without_secrets(text).split())[:200]
+        brief = " ".join(self._http.without_secrets(text).split())[:200]
+        return _kind_of_error(text, begun=False)(f"{heading}: {brief}")
+
+
+def _kind_of_error(text: str, begun: bool) -> type[Failure]:
+    """Tells by an error's text whether a shorter range may help. `begun` is whether rows came."""
+    return TooLarge if _STOPPED.search(text) or (not begun and _REFUSED.search(text)) else Failure
 
 
 def _series(
@@ -180,7 +205,7 @@ def _series(
 
     Every chunk but the last says that more will follow.
     """
-    complete, rest = False, b""
+    begun, complete, rest = False, False, b""
     for piece in chain(pieces, [b"\n"]):
         lines, _, rest = (rest + piece).rpartition(b"\n")
         try:
@@ -189,8 +214,9 @@ def _series(
             raise Failure(f"the reply is not InfluxDB's, or is cut short: {error}") from None
         results = [result for chunk in chunks for result in chunk.results]
         errors = [chunk.error for chunk in chunks] + [result.error for result in results]
+        begun = begun or any(result.series for result in results)
         if problem := next(filter(None, errors), ""):
-            raise Failure(problem)
+            raise _kind_of_error(problem, begun)(problem)
         if results:
             last = results[-1]
             complete = not last.partial and not any(series.partial for series in last.series)

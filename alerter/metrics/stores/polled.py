@@ -24,7 +24,8 @@ class PolledStore(MetricStore):
     def __init__(self, section: MetricsSection) -> None:
         self.section = section
         series = [each for alternatives in section.series.values() for each in alternatives]
-        self.fields = sorted({name for each in series for name in (*each.field, *each.per)})
+        fields = {name for each in series for name in (*each.field, *each.per)}
+        self.fields = sorted(fields | {count.field for each in series for count in each.cpus_from})
         self._counts = any(each.counter for each in series)
         self._cycle_began = 0.0
         self._may_poll = True  # if not, it has only what the daemon has kept
@@ -34,7 +35,7 @@ class PolledStore(MetricStore):
         self._unwritable = False
 
     def poll(self) -> Readings:
-        """What is fresh now, or a Failure."""
+        """Returns the values that are fresh now, or raises Failure."""
         raise NotImplementedError
 
     def begin_cycle(self, now: float) -> None:
@@ -49,9 +50,8 @@ class PolledStore(MetricStore):
     def fetch(self, query: Query, start: float, end: float) -> Points:
         section, now, folder = self.section, time.time(), self._folder
         if 0 <= now - self._cycle_began < section.interval:
-            now = (
-                self._cycle_began
-            )  # a slow listing must not push the sample into the next interval
+            # A slow listing must not push the sample into the next interval.
+            now = self._cycle_began
         times = {*(folder.times() if folder else ()), *self._unsaved}
         present = end > now - section.lag - section.interval - _LONGEST_CYCLE
         if self._may_poll and present and now // section.interval != self._polled:
@@ -69,13 +69,13 @@ class PolledStore(MetricStore):
             if any(0 <= millis - at < 500 * interval for at in times):
                 return
         else:
-            # It stands for the interval that has just ended, so that it is of use at once.
+            # The poll is dated to the interval that has just ended, so that rules see it at once.
             millis = round(self._polled * interval * 1000) - 1
         self._unsaved[millis] = polls.taken(millis, self.tags, self.fields, readings)
 
     def keep(self, since: float) -> None:
         assert self._folder
-        # After the clock is put back, some lie in the future.
+        # After the clock is put back, some polls lie in the future.
         wanted = range(int(since * 1000), int(time.time() * 1000) + 1)
         self._unsaved = {at: each for at, each in self._unsaved.items() if at in wanted}
         try:

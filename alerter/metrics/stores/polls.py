@@ -18,6 +18,8 @@ Readings = Mapping[Tags, Mapping[str, float]]  # by series and field
 
 
 class Poll(Struct, frozen=True):
+    """The values of all series at one moment."""
+
     millis: int  # since the epoch
     tags: Tags
     fields: tuple[str, ...]
@@ -26,12 +28,14 @@ class Poll(Struct, frozen=True):
 
 
 def taken(millis: int, tags: Tags, fields: Sequence[str], readings: Readings) -> Poll:
+    """Packs these fields of the readings into a poll."""
     keys = sorted(readings)
     table = np.array([[readings[key].get(name, np.nan) for name in fields] for key in keys], "<f8")
     return Poll(millis, tags, tuple(fields), msgpack.encode(keys), table.tobytes())
 
 
 def points(query: Query, polls: Iterable[Poll]) -> Points:
+    """Answers a query from polls that are in the order of time."""
     numbers: dict[Tags, int] = {}
     series: list[Ints] = [np.zeros(0, np.intp)]
     times: list[Floats] = [np.zeros(0)]
@@ -75,6 +79,7 @@ class PollFolder:
         self.path = path
 
     def times(self) -> list[int]:
+        """Lists the times of the saved polls, in milliseconds."""
         try:
             return [int(file.name) for file in self.path.iterdir() if file.name.isdecimal()]
         except (FileNotFoundError, NotADirectoryError):
@@ -83,6 +88,7 @@ class PollFolder:
             raise Failure(f"cannot read its past in {self.path}: {error.strerror}") from None
 
     def read(self, millis: int) -> Poll | None:
+        """Returns the poll of that time, or None if it is gone or damaged."""
         file = self.path / str(millis)
         try:
             return msgpack.decode(zlib.decompress(file.read_bytes()), type=Poll)
@@ -95,11 +101,13 @@ class PollFolder:
             return None
 
     def write(self, poll: Poll) -> None:
+        """Saves a poll, so that a reader sees all of it or nothing."""
         self.path.mkdir(parents=True, exist_ok=True)
         draft = self.path / "new"
         draft.write_bytes(zlib.compress(msgpack.encode(poll)))
         draft.replace(self.path / str(poll.millis))
 
     def remove(self, millis: int) -> None:
+        """Deletes the poll of that time, if there is one."""
         with suppress(FileNotFoundError):
             (self.path / str(millis)).unlink()

@@ -20,17 +20,15 @@ from alerter.config.series import is_pattern
 from alerter.core.errors import Failure
 from alerter.core.roster import Floats
 from alerter.metrics.stores.query import Join, MetricStore, Points, Query, Tags, moments
+from alerter.metrics.stores.splitting import TooLarge, read_in_pieces
 
 Labels = dict[str, str]
 _Found = tuple[Labels, Floats]  # a series, and its samples' times and values as two columns
 
-_SAMPLES = 1_000_000  # in one reply: well below the servers' limits, and some 150 MB to decode
 _FIRST_INTERVALS = 8  # asked for at once while it is unknown how many samples they hold
-_JOIN_REACH = 3  # intervals for which a job's claim on a GPU outlasts its last sample
-
-
-class _OverLimit(Failure):
-    """The server would not carry out a query, as when it holds too many samples."""
+_JOIN_REACH = 3  # intervals for which a joined tag holds after its last sample
+_TOO_LARGE = (422, 503, 504)  # too many samples; the server's timeout; a proxy's timeout
+_SERVER_TIME = 0.9  # the share of `timeout` that the server gets, so that it gives up before we do
 
 
 class _Series(Struct, gc=False):
@@ -62,7 +60,7 @@ def _matcher(label: str, value: str) -> str:
     if not is_pattern(value):
         return f"{label}={_quoted(value)}"
     # The servers anchor a pattern, and look up a plain list of words without a scan.
-    words = re.fullmatch(r"/\^\(([\w|:]+)\)\$/", value)
+    words = re.fullmatch(r"/\^\(((?:[\w|:]|\\\.)+)\)\$/", value)
     return f"{label}=~{_quoted(words[1] if words else f'.*(?:{value[1:-1]}).*')}"
 
 
@@ -86,30 +84,26 @@ class PrometheusStore(MetricStore):
     def samples(self, selected: str, start: float, end: float) -> list[_Found]:
         """Returns a selector's samples. A long time is read in pieces, so a series can repeat."""
         found: list[_Found] = []
-        length, longest = _FIRST_INTERVALS * self.section.interval, math.inf
-        while start < end:
-            stop, count = min(start + length, end), 0
-            try:
-                # Servers differ on a range's edges, so it reaches beyond ours and is cut here.
-                result = self.ask(f"{selected}[{math.ceil(stop - start) + 1}s]", stop)
-            except _OverLimit:
-                if stop - start <= self.section.interval:
-                    raise
-                length = longest = max((stop - start) // 2, self.section.interval)
-                continue
-            for series in result:
+
+        def read(since: float, stop: float) -> int:
+            count = 0
+            # Servers differ on a range's edges, so it reaches beyond ours and is cut here.
+            for series in self.ask(f"{selected}[{math.ceil(stop - since) + 1}s]", stop):
                 table = _table(series)
-                table = table[(table[:, 0] >= start) & (table[:, 0] < stop)]
-                found += [(series.metric, table)] if len(table) else []
-                count += len(table)
-            start, growth = stop, min(_SAMPLES / max(count, 1), 8)
-            length = min(max(math.ceil(length * growth), self.section.interval), longest)
+                table = table[(table[:, 0] >= since) & (table[:, 0] < stop)]
+                if len(table):
+                    found.append((series.metric, table))
+                    count += len(table)
+            return count
+
+        interval = self.section.interval
+        read_in_pieces(read, start, end, _FIRST_INTERVALS * interval, interval)
         return found
 
     def _joined(
         self, found: list[_Found], join: Join, start: float, end: float
     ) -> Iterator[_Found]:
-        """Each series once for every job that claimed it, cut to the time of that claim."""
+        """Yields each series once for every value of the joined tag, cut to the time it held."""
         reach = _JOIN_REACH * self.section.interval
         claims: dict[Tags, dict[str, tuple[float, float]]] = defaultdict(dict)
         for labels, table in self.samples(selector([join.field], join.where), start - reach, end):
@@ -128,15 +122,18 @@ class PrometheusStore(MetricStore):
 
     def ask(self, expression: str, at: float) -> list[_Series]:
         """Returns the whole result of an instant query, or raises Failure."""
-        status, body = self._post({"query": expression, "time": f"{at:.3f}"})
+        form = {"query": expression, "time": f"{at:.3f}"}
+        if "timeout" not in self.section.params:
+            form["timeout"] = f"{_SERVER_TIME * self.section.timeout:.3f}"
+        status, body = self._post(form)
+        kind = TooLarge if status in _TOO_LARGE else Failure
         try:
             reply = msgspec.json.decode(body, type=_Reply)
         except msgspec.DecodeError as error:
             if status != 200:
-                raise Failure(f"HTTP {status}: {self._brief(body)}") from None
+                raise kind(f"HTTP {status}: {self._brief(body)}") from None
             raise Failure(f"the reply is not Prometheus's, or is cut short: {error}") from None
         if status != 200 or reply.status != "success" or reply.data is None:
-            kind = _OverLimit if status == 422 else Failure
             raise kind(f"HTTP {status}: {self._brief(reply.error or body)}")
         if reply.warnings or reply.is_partial:
             why = "; ".join(reply.warnings or ["a storage node did not answer"])

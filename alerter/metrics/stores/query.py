@@ -60,7 +60,10 @@ class MetricStore(ABC):
 
     @abstractmethod
     def fetch(self, query: Query, start: float, end: float) -> Points:
-        """All samples from `start` up to but without `end`. Raises Failure, never gives a part."""
+        """Returns all samples from `start` up to but without `end`, or raises Failure.
+
+        A range that is too large for the server is read in pieces.
+        """
 
     def attach(self, state: Path, poll: bool) -> None:  # noqa: B027
         """Says where the state lies, and whether the store may ask its source for the present."""

@@ -1,12 +1,13 @@
 """The kinds of value that a key can have, each with its parser, and the base of all sections."""
 
+import math
 import os
 import re
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import MAXYEAR, UTC, date, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -188,12 +189,19 @@ def day(text: str) -> date:
 
 
 def moment(text: str, zone: tzinfo, *, end_of_day: bool = False) -> float:
-    """Parses a date or an ISO 8601 time into epoch seconds, in `zone` unless it has an offset."""
+    """Parses a date or an ISO 8601 time into epoch seconds, in `zone` unless it has an offset.
+
+    With `end_of_day` the time is an end: a date includes that day, and the year 9999 is for ever.
+    """
     try:
         if ":" in text or "T" in text.upper():
             found = datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
         else:
-            found = datetime.combine(day(text), datetime.min.time()) + timedelta(days=end_of_day)
+            found = datetime.combine(day(text), datetime.min.time())
+            if end_of_day and found.year < MAXYEAR:
+                found += timedelta(days=1)
+        if end_of_day and found.year == MAXYEAR:
+            return math.inf
         return found.replace(tzinfo=found.tzinfo or zone).timestamp()
     except (ValueError, OverflowError):
         message = f'"{text}" is not a time: write one like 2027-03-01 or 2027-03-01T14:00'

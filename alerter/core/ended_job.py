@@ -8,6 +8,9 @@ from alerter.core import hostlist
 from alerter.core.job import Gpu, Job, Node
 
 ZERO = 1.0  # percent: a GPU whose mean is below this did nothing
+# A job can keep more cores busy than it holds: each of their threads, and the rest of a large host.
+# A CPU time beyond that comes from a counter that went wrong.
+MOST_THREADS, MOST_UNHELD_CORES = 4, 256
 
 
 class EndedJob(Struct, gc=False):
@@ -41,15 +44,16 @@ class EndedJob(Struct, gc=False):
     qos: str = ""
     reservation: str = ""
     hosts: str = ""  # a host list
-    gpu_model: str = ""  # several are parted by commas
+    gpu_model: str = ""  # several are separated by commas
     interactive: int = 0
     failed: int = 0  # or was cancelled, so that its use says nothing of its needs
-    cpu_peak: float = 0  # cores; accounting knows none of these three
+    cpu_peak: float = 0  # cores. Only the daemon knows this and the next two, not accounting
     mem_mean: float = 0
     gpu_peak: float = 0  # percent, of its busiest GPU
 
     @classmethod
     def unmeasured(cls, job: Job) -> "EndedJob":
+        """Returns the row of a job that has ended, with what it held but none of its use."""
         assert job.end is not None
         models = {gpu.model for node in job.nodes for gpu in node.gpus}
         return cls(
@@ -63,8 +67,13 @@ class EndedJob(Struct, gc=False):
             interactive=int(job.interactive),
         )  # fmt: skip
 
+    def set_out_of_memory(self) -> None:
+        """Records that the job was killed for its memory: it needed all, whatever was sampled."""
+        self.mem_peak = max(self.mem_peak, self.mem)
+        self.mem_measured = self.seconds if self.mem_peak else 0
+
     def job(self) -> Job:
-        """As much of the job as a selector looks at."""
+        """Returns a job with those of the facts that a selector looks at."""
         return Job(
             self.id,
             self.label or self.id,

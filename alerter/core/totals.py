@@ -8,7 +8,7 @@ from alerter.core.units import GIB, HOUR
 
 @dataclass
 class ResourceHours:
-    """Of CPUs, of GPUs, or of gigabytes. `used` and `idle` lie within the measured part."""
+    """Hours of CPUs, GPUs or gigabytes. `used` and `idle` lie within the measured part."""
 
     held: float = 0
     measured: float = 0
@@ -16,6 +16,7 @@ class ResourceHours:
     idle: float = 0
 
     def add(self, other: "ResourceHours") -> None:
+        """Adds the other hours to these."""
         self.held += other.held
         self.measured += other.measured
         self.used += other.used
@@ -23,6 +24,7 @@ class ResourceHours:
 
     @property
     def unmeasured(self) -> float:
+        """The hours that were held, but of whose use nothing is known."""
         return max(self.held - self.measured, 0)
 
     @property
@@ -33,12 +35,15 @@ class ResourceHours:
 
 @dataclass
 class Totals:
+    """The number of some jobs, and their hours of each resource."""
+
     jobs: int = 0
     cpu: ResourceHours = field(default_factory=ResourceHours)
     gpu: ResourceHours = field(default_factory=ResourceHours)
     mem: ResourceHours = field(default_factory=ResourceHours)
 
     def add(self, other: "Totals") -> None:
+        """Adds the other totals to these."""
         self.jobs += other.jobs
         self.cpu.add(other.cpu)
         self.gpu.add(other.gpu)
@@ -46,11 +51,12 @@ class Totals:
 
     @classmethod
     def of(cls, job: EndedJob) -> "Totals":
+        """Returns the totals of one job."""
         return cls(1, _cpu(job), _gpu(job), _mem(job))
 
     @classmethod
     def from_seconds(cls, jobs: int, *sums: float) -> "Totals":
-        """Held, measured, used and idle: CPU-seconds, then GPU-seconds, then byte-seconds."""
+        """Makes totals from held, measured, used and idle seconds: of CPUs, GPUs, then bytes."""
         cpu, gpu, mem = (
             ResourceHours(*[each / unit for each in sums[first : first + 4]])
             for first, unit in ((0, HOUR), (4, HOUR), (8, HOUR * GIB))
@@ -58,7 +64,7 @@ class Totals:
         return cls(jobs, cpu, gpu, mem)
 
 
-# The store has the same sums in SQL, and a test holds the two together.
+# `state/sums.py` has the same sums in SQL, and a test checks that the two agree.
 
 
 def _cpu(job: EndedJob) -> ResourceHours:

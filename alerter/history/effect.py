@@ -14,7 +14,7 @@ SOON = HOUR  # after a mail
 
 @dataclass
 class Effect:
-    """Each job counts under one outcome."""
+    """How many of the jobs that one rule wrote about had each outcome. A job has only one."""
 
     rule: str
     shadow: bool
@@ -35,7 +35,7 @@ class Effect:
 def add_effects(
     effects: dict[tuple[str, bool], Effect], state: State, since: float, until: float
 ) -> None:
-    """Of the jobs whose first notice under a rule fell in that period."""
+    """Adds to `effects` the jobs whose first notice under a rule fell in that period."""
     told: dict[str, list[tuple[str, EventKind]]] = defaultdict(list)
     for key, rule, what in state.first_notices(since, until):
         told[key].append((rule, what))

@@ -26,12 +26,14 @@ FOR_EVER = 2**40
 
 @dataclass(frozen=True)
 class Report:
+    """The totals of a period, also by group, and the effect of each rule."""
+
     total: Totals
     groups: dict[str, dict[str, Totals]]  # by one of GROUPS, then by name
     effects: list[Effect]
 
     def ranked(self, group: str, resource: str = "") -> list[tuple[str, Totals]]:
-        """The most idle hours of that resource first. With none: of GPUs, then of CPUs."""
+        """Sorts a group by idle hours of that resource, or else of GPUs and then of CPUs."""
         order = [resource] if resource else ["gpu", "cpu"]
 
         def waste(entry: tuple[str, Totals]) -> tuple[list[float], str]:
@@ -41,7 +43,7 @@ class Report:
         return sorted(self.groups[group].items(), key=waste)
 
     def as_json(self, top: int | None = None) -> dict[str, Any]:
-        """These fields are public."""
+        """Returns the report as `report --json` prints it. These fields are public."""
         groups = {
             f"{group}s": [{group: name} | fields(each) for name, each in self.ranked(group)[:top]]
             for group in self.groups
@@ -51,7 +53,7 @@ class Report:
 
 
 def fields(totals: Totals) -> dict[str, float | None]:
-    """Used and idle hours are None where nothing was measured."""
+    """Returns the public fields. Used and idle hours are None where nothing was measured."""
     found: dict[str, float | None] = {"jobs": totals.jobs}
     for resource, name in RESOURCES.items():
         hours = getattr(totals, resource)
@@ -63,6 +65,7 @@ def fields(totals: Totals) -> dict[str, float | None]:
 
 
 def effect_fields(effect: Effect) -> dict[str, Any]:
+    """Returns the public fields of one rule's effect."""
     items = asdict(effect).items()
     return {name: round(it, 6) if isinstance(it, float) else it for name, it in items}
 
@@ -73,7 +76,7 @@ def report(
     until: float = FOR_EVER,
     by: Sequence[str] = GROUPS,
 ) -> Report:
-    """Asking for fewer groups is quicker."""
+    """Adds up the period's jobs in these states. Asking for fewer groups is quicker."""
     total = Totals()
     groups: dict[str, dict[str, Totals]] = {group: defaultdict(Totals) for group in by}
     effects: dict[tuple[str, bool], Effect] = {}

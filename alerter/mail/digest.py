@@ -19,6 +19,8 @@ _WHY = {
 
 @dataclass(frozen=True)
 class Row:
+    """One entry of a letter: a job, or several that are alike."""
+
     id: str  # of the worst, where several jobs are alike
     name: str
     count: int
@@ -29,6 +31,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Section:
+    """One digest's part of a mail."""
+
     name: str
     period: str
     headline: str
@@ -42,6 +46,7 @@ class Section:
 
 
 def section(letter: Letter, zone: tzinfo) -> Section:
+    """Puts a letter into words, with its dates in that zone."""
     hours, about = letter.hours, letter.about
     clock = " %H:%M" if letter.until - letter.since < 3 * DAY else ""
     since, until = (datetime.fromtimestamp(each, zone) for each in (letter.since, letter.until))

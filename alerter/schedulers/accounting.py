@@ -17,6 +17,7 @@ from alerter.state.state import State
 
 BATCH = 10_000  # lines
 LONGEST_LINE = 2**20
+TOO_LONG = "it is longer than 1 MB, which is the limit for a line"
 EARLIEST, LATEST = 10**8, 10**10  # epoch seconds: 1973 and 2286
 
 
@@ -41,8 +42,12 @@ class AccountingParser:
         self.subtasks: list[history.Subtask] = []
         self.unfinished = 0  # records of jobs that still run, or never did
 
+    def records(self, lines: Iterable[tuple[int, str]]) -> Iterable[tuple[int, str]]:
+        """Joins numbered lines that belong to one record. By default each line is a record."""
+        return lines
+
     def read(self, line: str) -> None:
-        """Parses one line. Raises ValueError, with the cause, if it cannot be used."""
+        """Parses one record. Raises ValueError, with the cause, if it cannot be used."""
         raise NotImplementedError
 
     def finish(self) -> None:
@@ -73,14 +78,16 @@ class AccountingLoader:
     def load(self, lines: Iterable[str], stored: Callable[[], None] = lambda: None) -> None:
         """Parses the lines and stores their jobs. `stored` is called after each batch."""
         read, number = self.parser.read, self.lines
+        batch_end = number + BATCH
         try:
-            for number, line in enumerate(lines, self.lines + 1):
+            for number, line in self.parser.records(enumerate(lines, self.lines + 1)):
                 try:
                     read(line)
                 except ValueError as error:
                     self.bad += 1
                     self.complain(number, str(error))
-                if not number % BATCH:
+                if number >= batch_end:
+                    batch_end = number + BATCH
                     self._store(number)
                     stored()
             self.parser.finish()

@@ -4,27 +4,32 @@ Accounting knows best when a run began and ended, and the daemon what it held. O
 its use, the one that saw more work stands: a collector can miss work, but does not invent it.
 """
 
+import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice, starmap
+from itertools import chain, islice, starmap
 from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
-from alerter.core.digests.history import History
-from alerter.core.ended_job import EndedJob
+from alerter.core.digests.history import History, SnoozedTime
+from alerter.core.ended_job import MOST_THREADS, MOST_UNHELD_CORES, EndedJob
 from alerter.core.memory.events import Event
-from alerter.core.selector import Selector
 from alerter.core.units import DAY
 from alerter.state import notes
-from alerter.state.state import State
+from alerter.state.state import Snooze, State
 from alerter.state.sums import LONGEST, drop_days
 
 SKEW = 60  # seconds by which a scheduler's listing and its accounting may differ on a start
 _COLUMNS = ", ".join(f'"{name}"' for name in EndedJob.__struct_fields__)
 _TEXTS = "user account partition label name group qos reservation hosts gpu_model"
 _AMOUNTS = "cpus cores mem gpus time_limit interactive failed"
+_MOST_CPU_USED = f"({MOST_THREADS} * cpus + {MOST_UNHELD_CORES}) * (seconds + 1)"
+# Each admin's snooze as key, value, beginning and end. Table `snoozes` has only the last command
+# for each key and value, so a renewal or a lift replaces the time at which a snooze began.
+_Span = tuple[str, str, float, float]
+_SNOOZE_SPANS = notes.Note[list[_Span]]("snooze spans", list[_Span], [])
 
 
 class Subtask(NamedTuple):
@@ -38,6 +43,7 @@ class Subtask(NamedTuple):
 
 
 def _upsert(accounted: bool) -> str:
+    """Returns the SQL that merges a run from accounting, or from the daemon, into its row."""
     new, old = "excluded", "history"
     first, second = (old, new) if accounted else (new, old)
     merged = {
@@ -54,6 +60,8 @@ def _upsert(accounted: bool) -> str:
         ("gpu_used", "gpu_measured", "gpu_zero"),
     ):
         more = f"({new}.{used}, {new}.{measured}) > ({used}, {measured})"
+        if used == "cpu_used":  # the first release stored impossible figures too
+            more += f" OR cpu_used > {_MOST_CPU_USED}"
         for name in used, measured, *others:
             merged[name] = f"CASE WHEN {more} THEN {new}.{name} ELSE {name} END"
         merged[measured] = f"min({merged[measured]}, {merged['seconds']})"
@@ -76,7 +84,7 @@ _PAGE = "ORDER BY start, id LIMIT 5000"
 
 
 def _prepare(database: sqlite3.Connection, cluster: str, jobs: Sequence[EndedJob]) -> None:
-    """What has to change whenever these rows do."""
+    """Updates the longest run, and drops the daily sums that these jobs will change."""
     longest = max((job.end - job.start for job in jobs), default=0) + SKEW
     sql = f"REPLACE INTO notes VALUES (?1, 'longest run', max(?2, coalesce({LONGEST}, 0)))"
     database.execute(sql, (cluster, longest))
@@ -85,7 +93,7 @@ def _prepare(database: sqlite3.Connection, cluster: str, jobs: Sequence[EndedJob
 
 
 def add_watched(state: State, jobs: Sequence[EndedJob]) -> None:
-    """Jobs that the daemon saw end."""
+    """Stores jobs that the daemon saw end."""
     sql = f"SELECT start FROM history WHERE {_SAME_RUN} AND accounted ORDER BY abs(start - ?3)"
     with state.transaction() as database:
         database.execute("BEGIN IMMEDIATE")
@@ -97,7 +105,10 @@ def add_watched(state: State, jobs: Sequence[EndedJob]) -> None:
 
 
 def add_accounted(state: State, jobs: Sequence[EndedJob], subtasks: Sequence[Subtask] = ()) -> None:
-    """One transaction, which a running daemon has to wait for: keep it to some thousand jobs."""
+    """Stores jobs from accounting. An impossible CPU time is stored as unmeasured.
+
+    It is one transaction, which a running daemon has to wait for: keep it to some thousand jobs.
+    """
     cluster = (state.cluster,)
     with state.transaction() as database:
         database.execute("BEGIN IMMEDIATE")
@@ -113,15 +124,26 @@ def add_accounted(state: State, jobs: Sequence[EndedJob], subtasks: Sequence[Sub
                 "AND NOT accounted",
                 [(*cluster, job.id, job.start, job.end) for job in jobs],
             )
-        database.executemany(_ACCOUNTED, [astuple(job) + cluster for job in jobs])
+        rows = [
+            astuple(
+                job
+                if job.cpu_used <= (MOST_THREADS * job.cpus + MOST_UNHELD_CORES) * (job.seconds + 1)
+                else replace(job, cpu_used=0, cpu_measured=0)
+            )
+            + cluster
+            for job in jobs
+        ]
+        database.executemany(_ACCOUNTED, rows)
 
 
 def _add_subtasks(database: sqlite3.Connection, cluster: str, subtasks: Iterable[Subtask]) -> None:
+    possible = f"cpu_used + ?5 <= {_MOST_CPU_USED}"
     for subtask in subtasks:
         values = (cluster, *subtask)
         if database.execute("INSERT OR IGNORE INTO subtasks VALUES (?,?,?,?,?,?)", values).rowcount:
             changed = database.execute(  # for one that is written after its job
-                "UPDATE history SET cpu_used = cpu_used + ?5, mem_peak = mem_peak + ?6 WHERE "
+                f"UPDATE history SET cpu_used = iif({possible}, cpu_used + ?5, 0), "
+                f"cpu_measured = iif({possible}, cpu_measured, 0), mem_peak = mem_peak + ?6 WHERE "
                 f"cluster=?1 AND id=?2 AND accounted AND end >= ?3 AND "
                 f"start BETWEEN ?3 - {LONGEST} AND ?3 + {SKEW}",
                 values,
@@ -141,6 +163,9 @@ def _with_subtasks(database: sqlite3.Connection, cluster: str, job: EndedJob) ->
 
 
 def forget(state: State, before: float) -> None:
+    """Queues the deletion of the jobs, events and snoozes that were over before that time."""
+    if any(until < before for *_, until in state.note(_SNOOZE_SPANS)):
+        state.set_note(_SNOOZE_SPANS, [span for span in _snooze_spans(state) if span[3] >= before])
     state.queue("DELETE FROM history WHERE cluster=?1 AND start < ?2 AND end < ?2", [(before,)])
     state.queue("DELETE FROM days WHERE cluster=? AND day <= ?", [(before // DAY,)])
     for table, column in ("subtasks", "start"), ("events", "at"), ("snoozes", "until"):
@@ -148,11 +173,12 @@ def forget(state: State, before: float) -> None:
 
 
 def count(state: State) -> int:
+    """Returns how many runs the history holds."""
     return int(state.select("SELECT count(*) FROM history WHERE cluster=?")[0][0])
 
 
 def clusters(state: State) -> list[str]:
-    """All that share this file."""
+    """Returns the names of all clusters that have a history in this file."""
     found: list[str] = []
     sql = "SELECT min(cluster) FROM history WHERE ?1 NOTNULL AND cluster {} ?2"
     (name,) = state.select(sql.format(">="), "")[0]
@@ -163,7 +189,10 @@ def clusters(state: State) -> list[str]:
 
 
 def ended(state: State, since: float, until: float) -> Iterator[EndedJob]:
-    """Page by page, since no writer can commit while a read lasts."""
+    """Yields the jobs that ended in that period.
+
+    It reads page by page, since no writer can commit while a read lasts.
+    """
     where = f"(start, id) > (?4, ?5) AND start <= ?3 AND end > ?2 AND end <= ?3 {_PAGE}"
     after = since - state.note(notes.LONGEST_RUN), ""
     while page := _where(state, where, since, until, *after):
@@ -171,32 +200,90 @@ def ended(state: State, since: float, until: float) -> Iterator[EndedJob]:
         after = page[-1].start, page[-1].id
 
 
-def snoozes(state: State, since: float) -> list[Selector]:
-    """The admins' that can have covered a job which ended after that time."""
-    return [each.selector() for each in state.snoozes(since - state.note(notes.LONGEST_RUN))]
+def _awaiting_measurement(state: State, since: float, until: float) -> Iterator[EndedJob]:
+    """Yields, as unmeasured, the jobs that were seen to end in that period but have no row.
+
+    A job gets its row once its last samples are in, so these ended while a metric store was down.
+    """
+    has_row = "EXISTS (SELECT 1 FROM history WHERE cluster=?1 AND id=runs.id AND start {})"
+    same, near = "= runs.start", f"BETWEEN runs.start - {SKEW} AND runs.start + {SKEW}"
+    sql = (
+        "SELECT DISTINCT id, job FROM runs INDEXED BY runs_by_end "
+        "WHERE cluster=?1 AND end >= ?2 AND end < ?3 "
+        f"AND NOT {has_row.format(same)} AND NOT {has_row.format(near)}"
+    )
+    low, high = (math.nextafter(time, math.inf) for time in (since, until))
+    for span in state.pieces("runs", "end", low, high):
+        for job_id, key in state.select(sql, *span):
+            # The daemon may have changed the record since the query.
+            for _, job in state.runs_named(job_id).get(key, [])[-1:]:
+                if job.end is not None:
+                    yield EndedJob.unmeasured(job)
+
+
+def _snooze_spans(state: State) -> list[_Span]:
+    """Returns the noted spans, brought up to date with the last command for each snooze."""
+    spans: dict[tuple[str, str], dict[float, float]] = {}
+    for key, value, since, until in state.note(_SNOOZE_SPANS):
+        spans.setdefault((key, value), {})[since] = until
+    for last in state.snoozes(0):
+        # A lift of a snooze that was never noted does not say when it began. It may cover any job.
+        unknown = {0.0: last.at} if last.until <= last.at else {}
+        earlier = spans.get((last.key, last.value), unknown)
+        ends = {since: min(until, last.at) for since, until in earlier.items() if since < last.at}
+        spans[last.key, last.value] = ends | {last.at: last.until}
+    return [(*whom, *times) for whom, ends in spans.items() for times in ends.items()]
+
+
+def note_snoozes(state: State) -> None:
+    """Queues a note of when each snooze began, which a renewal or a lift would erase."""
+    if (spans := _snooze_spans(state)) != state.note(_SNOOZE_SPANS):
+        state.set_note(_SNOOZE_SPANS, spans)
+
+
+def snoozes(state: State, since: float) -> list[SnoozedTime]:
+    """Returns the admins' snoozes that can have covered a job which ended after that time."""
+    earliest = since - state.note(notes.LONGEST_RUN)
+    return [
+        SnoozedTime(began, Snooze(key, value, until, "", "", began).selector())
+        for key, value, began, until in _snooze_spans(state)
+        if until > max(earliest, began)
+    ]
 
 
 def for_digests(state: State) -> History:
-    """The history in the form that digests read."""
-    return History(partial(ended, state), partial(snoozes, state))
+    """Returns the history in the form that digests read.
+
+    It also calls `note_snoozes`. The daemon commits that note in each cycle; a preview never does.
+    """
+
+    def jobs(since: float, until: float) -> Iterator[EndedJob]:
+        # A job that gets its row meanwhile must not count twice, so the rows are read first.
+        return chain(ended(state, since, until), _awaiting_measurement(state, since, until))
+
+    note_snoozes(state)
+    return History(jobs, partial(snoozes, state))
 
 
 def copy(source: State, target: State, since: float, until: float) -> None:
+    """Copies the jobs that ended in that period to another state."""
     jobs = ended(source, since, until)
     while batch := list(islice(jobs, 10_000)):
         add_accounted(target, batch)
 
 
 def run_of(state: State, key: str) -> EndedJob | None:
-    """By `Job.key`."""
+    """Returns the row of the run that has this `Job.key`, if it has ended."""
     job_id, _, start = key.rpartition("@")
     where = f"id=?2 AND start BETWEEN ?3 - {SKEW} AND ?3 + {SKEW} ORDER BY abs(start - ?3)"
     return next(iter(_where(state, where, job_id, int(start))), None)
 
 
 def named(state: State, name: str, at: float, pieces: int | None = None) -> EndedJob | None:
-    """The last run that had ended by then, by raw id or by label. No index has these, so the
-    search goes back through the rows, for so many of `State.pieces`."""
+    """Returns the last run with this raw id or label that had ended by then.
+
+    No index has these, so the search goes back through the rows, for so many of `State.pieces`.
+    """
     where = "?2 IN (id, label) AND end <= ?3 AND start >= ?4 AND start < ?5"
     for span in islice(state.pieces("history", "start", 0, at + 1), pieces) if name else ():
         if found := _where(state, f"{where} ORDER BY start DESC LIMIT 1", name, at, *span):
@@ -205,7 +292,7 @@ def named(state: State, name: str, at: float, pieces: int | None = None) -> Ende
 
 
 def events_of(state: State, job: EndedJob) -> list[Event]:
-    """They are kept under the start that the listing gave."""
+    """Returns a run's events. They are kept under the listing's start, which may differ a bit."""
     keys = (f"{job.id}@{job.start + skew}" for skew in (-SKEW, SKEW))
     sql = "SELECT DISTINCT job FROM events WHERE cluster=? AND job BETWEEN ? AND ?"
     events = (event for (key,) in state.select(sql, *keys) for event in state.events(key))

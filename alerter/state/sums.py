@@ -40,13 +40,13 @@ _OF_DAYS = ", ".join(("sum(jobs)", *(f"total({name})" for name in _SUMS)))
 
 
 def drop_days(database: sqlite3.Connection, cluster: str, first: float, last: float) -> None:
-    """Jobs that started in that span have changed."""
+    """Drops the sums of the days in that span, because jobs that started then have changed."""
     sql = "DELETE FROM days WHERE cluster=? AND day BETWEEN ? AND ?"
     database.execute(sql, (cluster, first // DAY, last // DAY))
 
 
 def roll_up(state: State, before: float = math.inf, most: float = math.inf) -> None:
-    """Makes so many of the missing days, each in a short transaction."""
+    """Sums up at `most` so many of the days that lack sums, each in a short transaction."""
     following = f"SELECT min(start) / {DAY} FROM history WHERE cluster=? AND start >= ?"
     day = -1
     while most and (day := state.select(following, (day + 1) * DAY)[0][0]) is not None:
@@ -66,7 +66,7 @@ def roll_up(state: State, before: float = math.inf, most: float = math.inf) -> N
 def totals(
     state: State, since: float, until: float, by: Sequence[str]
 ) -> Iterator[tuple[tuple[str, ...], Totals]]:
-    """By these columns. A key can come several times."""
+    """Yields the period's totals, grouped by the columns `by`. A group can come several times."""
     keys = ", ".join("?1" if name == "cluster" else name for name in by)
     groups = ", ".join(name for name in by if name != "cluster") or "cluster"
 
@@ -80,7 +80,7 @@ def totals(
 
 
 def _rows(state: State, since: float, until: float, read: Callable[..., list[Any]]) -> list[Any]:
-    """Each job of the period is in exactly one."""
+    """Returns rows of sums. Each job of the period is in exactly one of them."""
     first, last, longest = math.ceil(since / DAY), until // DAY, state.note(notes.LONGEST_RUN)
     rows, rolled, days = [], [], "day >= ?2 AND day < ?3"
     for span in state.pieces("days", "day", first, last):

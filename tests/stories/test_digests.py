@@ -3,10 +3,12 @@
 import base64
 import gzip
 import json
+from datetime import UTC, datetime
 
 import pytest
 from freezegun import freeze_time
 
+from alerter.state.state import Snooze, State
 from tests.support.accounting import epoch, load, sacct
 from tests.support.servers import ROOT
 
@@ -27,6 +29,11 @@ def monday(story, week=0):
     """The daemon runs only from eight to ten."""
     story.now = epoch(168 * week + 8)
     story.run("2h")
+
+
+def snooze_at(story, hours, *options, user="ada"):
+    with freeze_time(datetime.fromtimestamp(epoch(hours), UTC)):
+        assert story.site.run("snooze", "--user", user, "--reason", "x", *options).status == 0
 
 
 def test_many_short_idle_jobs_that_trip_no_rule_are_one_entry_of_one_mail(story):
@@ -170,7 +177,7 @@ def test_exceptions_and_snoozes_hold_for_digests_too(story):
     digest(story, "idle_cpu_hours >= 5")
     users = [sacct(job, 0, 3, User=user) for job, user in enumerate(("ben", "chen", "dara"), 2)]
     ran(story, sacct(1, 0, 3, Account="cryoem"), *users)
-    assert story.site.run("snooze", "--user", "dara", "--for", "3650d", "--reason", "x").status == 0
+    snooze_at(story, 0, "--for", "3650d", user="dara")
     monday(story)
     assert story.relay.recipients == ["chen@example.edu"]
     assert "held 8 CPU-hours" in story.relay.mails[0].words
@@ -187,6 +194,78 @@ def test_an_admins_snooze_that_has_lapsed_still_covers_its_time(story):
     (mail,) = story.relay.mails
     assert "held 12 CPU-hours" in mail.words
     assert previewed["to"] == story.relay.recipients == ["ada@example.edu"]
+
+
+@pytest.mark.parametrize(
+    ("commands", "held"),
+    [
+        ({6: "--for 7d"}, 20),
+        ({3: "--for 7d"}, 12),
+        ({1: "--for 3h", 3: "--for 7d"}, 4),
+        ({1: "--for 1h", 4: "--for 7d"}, 12),
+        ({1: "--for 7d", 2: "--for 1h"}, 12),
+        ({1: "--for 7d", 3: "--lift"}, 12),
+        ({1: "--for 7d", 2: "--lift", 6: "--for 7d"}, 16),
+        ({6: "--for 7d", 7: "--lift"}, 20),
+    ],
+    ids=str,
+)
+def test_an_admins_snooze_counts_from_when_it_was_made(story, commands, held):
+    digest(story)
+    ran(story, sacct(1, 0, 5))
+    for hour, options in commands.items():
+        snooze_at(story, hour, *options.split())
+        story.now = epoch(hour)
+        story.run("1m")
+    story.restart()
+    monday(story)
+    assert f"held {held} CPU-hours" in story.relay.mails[0].words
+
+
+def test_a_lifted_snooze_whose_beginning_is_not_known_covers_all_before_the_lift(story):
+    digest(story)
+    ran(story, sacct(1, 0, 5))
+    with State(story.site.config.state, "orion", write=True) as state:
+        state.snooze(Snooze("user", "ada", epoch(3), "", "root", epoch(3)))
+        state.commit()
+    monday(story)
+    assert "held 8 CPU-hours" in story.relay.mails[0].words
+
+
+def busy_job_ends_in_an_outage(story, source, when):
+    """Ada has an idle job of 2 h, and a busy one of 34 h. The source fails from 07:30 on."""
+    story.site.rule("max(gpu.util) < 1% over 4h")
+    digest(story, when)
+    story.now = epoch(5)
+    story.start(gpu="0%", end=epoch(7))
+    story.start(gpu="95%", start=epoch(-26), end=epoch(8))
+    story.run("150m")
+    story.down.add(source)
+
+
+@pytest.mark.parametrize("source", ["influx", "slurm"])
+def test_a_digest_waits_for_a_job_that_ended_while_a_source_was_down(story, source):
+    busy_job_ends_in_an_outage(story, source, "idle_gpu_hours >= 1")
+    story.run("2h")
+    story.down.clear()
+    story.run("1h")
+    assert story.mail_times() == ["09:30"]
+    (mail,) = [it for it in story.relay.mails if "ada@example.edu" in it.to]
+    assert "of 36 GPU-hours unused" in mail["Subject"]
+    assert "no data on 34" not in mail.words
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_job_is_unmeasured_in_a_digest_if_the_store_stays_down(story, restart):
+    busy_job_ends_in_an_outage(story, "influx", "idle_gpu_hours >= 1")
+    story.run("1h")
+    if restart:
+        story.restart()
+        story.now = epoch(13)
+    story.run("2h")
+    (mail,) = [it for it in story.relay.mails if "ada@example.edu" in it.to]
+    assert "2 of 36 GPU-hours unused" in mail["Subject"]
+    assert "no data on 34 of those hours" in mail.words
 
 
 def test_an_owners_snooze_is_taken_off_days_later(story):

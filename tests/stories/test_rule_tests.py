@@ -127,3 +127,21 @@ def test_the_example_in_the_manual_passes(tmp_path, capsys):
     (tmp_path / "rules.test.yaml").write_text(tests)
     assert main(["test", str(tmp_path / "rules.test.yaml")]) == 0
     assert capsys.readouterr().out in page
+
+
+@pytest.mark.parametrize("begins", ["9999-12-31", "9999-12-31T23:59", "9998-12-31", "0001-01-01"])
+def test_a_test_that_begins_at_the_edge_of_the_calendar_is_refused(run, begins):
+    result = run(IDLE, more=f"begins: {begins}")
+    assert result.status == 2
+    assert f'my.test.yaml:5:13: a test cannot begin at "{begins}"' in result.err
+
+
+@pytest.mark.parametrize("begins", ["1970-01-01", "8999-12-31"])
+def test_a_test_can_begin_in_the_first_and_the_last_year_allowed(run, begins):
+    assert run(IDLE, "{at: 32m}", f"begins: {begins}").status == 0
+
+
+@pytest.mark.parametrize("until", ["9999-12-31", "9999-01-01", "9999-12-31T23:59:59-12:00"])
+def test_an_exception_until_the_year_9999_holds_for_ever(run, site, until):
+    site.configure(defaults={"except": {"user": "user", "until": until}})
+    assert run(IDLE, more="begins: 8999-01-01").status == 0

@@ -1,5 +1,8 @@
 """Made-up accounting records. Times are in hours from MONDAY."""
 
+import base64
+import gzip
+import json
 from datetime import UTC, datetime
 
 from tests.support.story import MONDAY
@@ -14,7 +17,9 @@ def epoch(hours):
 
 def grid_engine(job, start=0, end=1, slots=4, cpu=3600, asked="-l h_rt=86400", **fields):
     parts = ["0"] * 45
-    parts[:7] = "all.q", "n1", "staff", fields.get("user", "ada"), "run", job, "sge"
+    parts[:4] = "all.q", "n1", "staff", fields.get("user", "ada")
+    parts[4:7] = fields.get("name", "run"), job, fields.get("account", "sge")
+    parts[11] = fields.get("failed", 0)
     parts[9:11] = (epoch(each) * fields.get("unit", 1) for each in (start, end))
     parts[31:37] = "NONE", "dept", "smp", slots, fields.get("task", 0), f"{cpu:.6f}"
     parts[39:43] = asked, "0.000000", fields.get("subtask", "NONE"), f"{2**30}.000000"
@@ -22,6 +27,10 @@ def grid_engine(job, start=0, end=1, slots=4, cpu=3600, asked="-l h_rt=86400", *
 
 
 def sacct(job, start=0, end=1, **columns):
+    return sacct_line(SACCT, sacct_record(job, start, end, **columns))
+
+
+def sacct_record(job, start=0, end=1, **columns):
     start, end = (
         f"{datetime.fromtimestamp(epoch(t), UTC):%Y-%m-%dT%H:%M:%S}" for t in (start, end)
     )
@@ -38,7 +47,16 @@ def sacct(job, start=0, end=1, **columns):
         "NodeList": "n1",
         "JobName": "run",
     }
-    return "|".join(str((usual | columns).get(name, "")) for name in SACCT.split("|")) + "\n"
+    return usual | columns
+
+
+def sacct_line(header, record):
+    return "|".join(str(record.get(name, "")) for name in header.split("|")) + "\n"
+
+
+def jobstats(**nodes):
+    """An AdminComment with these nodes' figures."""
+    return "JS1:" + base64.b64encode(gzip.compress(json.dumps({"nodes": nodes}).encode())).decode()
 
 
 def load(site, *lines, header=False):

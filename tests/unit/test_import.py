@@ -9,7 +9,16 @@ from contextlib import closing
 import pytest
 from pytest import approx
 
-from tests.support.accounting import SACCT, epoch, grid_engine, load, sacct, total
+from tests.support.accounting import (
+    SACCT,
+    epoch,
+    grid_engine,
+    load,
+    sacct,
+    sacct_line,
+    sacct_record,
+    total,
+)
 from tests.support.servers import ROOT, SHARED, needs_shared
 
 REAL = ROOT / "tests" / "data" / "gridengine-accounting.txt"
@@ -254,3 +263,97 @@ def test_explain_knows_an_imported_job(site):
     assert "Job 7_2 (run) of ada: 4 CPUs on n1." in shown
     assert ["Cores", "4", "1", "-", "100%"] in [line.split() for line in shown.splitlines()]
     assert site.run("explain", "8", "--at", epoch(9)).status == 2
+
+
+@pytest.mark.parametrize(
+    ("slots", "cpu", "used"),
+    [(1, 62e6, None), (16, 62e6, None), (1, 1e19, None), (1, -5, None), (1, 32 * 3600, 32)],
+)
+def test_a_cpu_time_that_no_host_could_give_is_unmeasured(site, slots, cpu, used):
+    load(site, grid_engine(1, slots=slots, cpu=cpu))
+    assert total(site)["cpu_hours"] == slots
+    assert total(site)["used_cpu_hours"] == used
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_impossible_cpu_time_of_one_part_leaves_its_job_unmeasured(site, order):
+    for line in [grid_engine(1, cpu=62e6, subtask="1.n2"), grid_engine(1)][::order]:
+        load(site, line)
+    assert total(site)["used_cpu_hours"] is None
+
+
+def test_an_import_corrects_an_impossible_cpu_time_that_was_stored_earlier(site):
+    load(site, grid_engine(1, cpu=62e6))
+    with closing(sqlite3.connect(site.config.state)) as database, database:
+        database.execute("UPDATE history SET cpu_used = 62e6, cpu_measured = 3600")
+    load(site, grid_engine(1, cpu=62e6))
+    assert total(site)["used_cpu_hours"] is None
+
+
+@pytest.mark.parametrize(("limit", "idle"), [(86400, 0), (3600, 7)])
+def test_a_grid_engine_job_killed_before_its_time_limit_left_no_memory_idle(site, limit, idle):
+    load(site, grid_engine(1, asked=f"-l h_rt={limit},h_vmem=2G", failed=37))
+    assert total(site)["idle_mem_gb_hours"] == idle
+
+
+@pytest.mark.parametrize("ending", ["\n", ":NONE:0:0\n"], ids=["45 fields", "more fields"])
+@pytest.mark.parametrize(
+    ("name", "account"),
+    [("a:b", "sge"), ("at 12:30:05", "sge"), ("a:b:c:d:5:", "sge"), ("run", "x:y"), ("a:1", "x:y")],
+)
+def test_colons_in_a_grid_engine_name_or_account_lose_no_job(site, name, account, ending):
+    line = grid_engine(7, name=name, account=account, asked="-l h_rt=2:00:00")
+    load(site, line.rstrip() + ending)
+    job = explained(site, 7)["job"]
+    assert job["name"] == name
+    assert job["account"] == account
+    assert job["time_limit"] == 7200
+    assert total(site)["used_cpu_hours"] == 1
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "JobID|User|Start|End|AllocTRES|TotalCPU|MaxRSS|JobName|SubmitLine",
+        "JobID|User|Start|End|AllocTRES|TotalCPU|MaxRSS|SubmitLine|JobName",
+        "JobID|User|SubmitLine|Start|End|AllocTRES|TotalCPU|MaxRSS",
+        "JobID|JobName|User|Start|End|SubmitLine|AllocTRES|TotalCPU|MaxRSS",
+    ],
+)
+@pytest.mark.parametrize(
+    "command",
+    ["sbatch --wrap a\nb", "sbatch --wrap \n# a\n\nsleep \\\n10", "sbatch --wrap a | b\r\nc | d\n"],
+)
+def test_a_command_of_several_lines_loses_no_job(site, header, command):
+    steps = (f"{job}{step}" for job in (1, 2) for step in ("", ".batch"))
+    lines = (sacct_line(header, sacct_record(it, SubmitLine=command, MaxRSS="2G")) for it in steps)
+    assert "skipped" not in load(site, header + "\n", *lines).err
+    assert total(site)["used_cpu_hours"] == 2
+    assert total(site)["used_mem_gb_hours"] == 4
+
+
+def test_a_line_that_was_cut_is_named_and_does_not_swallow_the_next(site):
+    header = "JobID|User|SubmitLine|Start|End|AllocTRES"
+    broken, whole = (sacct_line(header, sacct_record(job, SubmitLine="a\nb")) for job in (1, 3))
+    result = load(site, header + "\n", broken, "2|ada|sbat\n", whole)
+    assert "old.txt:4: skipped, as it has 3 fields" in result.err
+    assert total(site)["jobs"] == 2
+
+
+def test_a_name_cannot_put_its_job_on_another_user(site):
+    header = "JobID|JobName|User|SubmitLine|Start|End|AllocTRES"
+    lines = (sacct_line(header, sacct_record(*it)) for it in [(1,), (2,)])
+    result = load(site, header + "\n", next(lines), next(lines).replace("run", "run|ben"))
+    assert "old.txt:3: skipped" in result.err
+    assert [it["user"] for it in site.run("report", "--json").json["users"]] == ["ada"]
+
+
+@pytest.mark.parametrize("first", ["", grid_engine(1) * 60, f"{SACCT}\n{sacct(1) * 59}"], ids=len)
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_line_past_the_limit_is_refused_before_its_end_is_read(site, first, packed):
+    content = first.encode() + b"x" * 2**22
+    # The packed file is cut short, which only a reader that went on to its end would notice.
+    (site.folder / "old").write_bytes(gzip.compress(content)[:-20] if packed else content)
+    result = site.run("import", site.folder / "old")
+    assert result.status == 2
+    assert f"old:{61 if first else 1}: it is longer than 1 MB" in result.err

@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import time
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from alerter.core.errors import Refusal
 from alerter.core.text import counted
 from alerter.core.units import span
 from alerter.history import files
-from alerter.schedulers.accounting import LONGEST_LINE, AccountingLoader, open_unpacked
+from alerter.schedulers.accounting import LONGEST_LINE, TOO_LONG, AccountingLoader, open_unpacked
 from alerter.schedulers.threads import ThreadsPerCore
 from alerter.state import history, sums
 from alerter.state.state import State
@@ -52,8 +53,8 @@ def _import(path: Path, columns: str, config: Config) -> None:
     with State(config.state, config.cluster) as state:
         threads = ThreadsPerCore(config.jobs, state)
     with open_unpacked(path) as (file, content), progress_bar() as bar:
-        text = io.TextIOWrapper(content, "utf-8-sig", "replace")
-        lines = iter(partial(text.readline, LONGEST_LINE), "")
+        text = io.TextIOWrapper(content, "utf-8-sig", "replace")  # once dropped, it closes the file
+        lines = _lines(path, text)
         head = list(islice(lines, files.HEAD))
         try:
             parser, before_header = files.parser_for(head, columns, config, threads)
@@ -78,6 +79,14 @@ def _import(path: Path, columns: str, config: Config) -> None:
     if loader.bad and not (loader.jobs or parser.unfinished):
         raise Refusal(f"{path}: none of its lines could be read")
     _report(path, loader, new, config)
+
+
+def _lines(path: Path, text: io.TextIOBase) -> Iterator[str]:
+    """Yields the file's lines. At one that is too long it raises Refusal, and reads no further."""
+    for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE + 1), ""), 1):
+        if len(line) > LONGEST_LINE:
+            raise Refusal(f"{path}:{number}: {TOO_LONG}. Remove this line, and import again.")
+        yield line
 
 
 def _report(path: Path, loader: AccountingLoader, new: int, config: Config) -> None:

@@ -1,6 +1,7 @@
-"""`alerter test`"""
+"""`alerter test`: runs files of rule tests."""
 
 import argparse
+from datetime import tzinfo
 from pathlib import Path
 
 from alerter.cli import options
@@ -11,18 +12,30 @@ from alerter.config.series import metric_for
 from alerter.config.validate import validate
 from alerter.core.errors import likely
 from alerter.core.metric import METRICS
+from alerter.core.units import DAY
 from alerter.preview.ruletest import run as runner
 from alerter.preview.ruletest.schema import TestFile
 
+# In epoch seconds. A test and its digests can run on for over a year, and dates end with 9999.
+_EARLIEST, _LATEST = -DAY, 221_845_392_000
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     parser.add_argument("files", metavar="FILE", nargs="+", type=Path)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Runs every test in the files. The exit status is 1 if any fails."""
     results = [passed for path in args.files for passed in _run_file(path, args)]
     say(f"{sum(results)} passed, {results.count(False)} failed")
     return 0 if all(results) else 1
+
+
+def _beginning(text: str, zone: tzinfo) -> float:
+    if not _EARLIEST <= (begins := fields.moment(text, zone)) < _LATEST:
+        raise ValueError(f'a test cannot begin at "{text}": choose a year from 1970 to 8999')
+    return begins
 
 
 def _run_file(path: Path, args: argparse.Namespace) -> list[bool]:
@@ -36,7 +49,7 @@ def _run_file(path: Path, args: argparse.Namespace) -> list[bool]:
     results = []
     for number, test in enumerate(validate(TestFile, document, context).tests):
         try:
-            begins = fields.moment(test.begins or runner.MONDAY, config.timezone)
+            begins = _beginning(test.begins or runner.MONDAY, config.timezone)
         except ValueError as error:
             raise Invalid([document.problem(("tests", number, "begins"), str(error))]) from None
         for position, expected in enumerate(test.expect):

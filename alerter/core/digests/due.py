@@ -13,7 +13,11 @@ from alerter.core.memory.tables import Addressee, Changes, Memory
 from alerter.core.notices.outbox import identified
 from alerter.core.notices.plan import Situation
 from alerter.core.policy import SPONSOR, Digest, Policy
+from alerter.core.units import HOUR
 from alerter.core.verdict import LOW, OK, Verdict
+from alerter.core.view import View
+
+_STORE_PATIENCE = HOUR
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def plan_digests(
     """Plans each digest whose latest period is over and complete. Earlier missed periods lapse.
 
     Accounting has given the jobs that ended up to `complete_until`. While the breaker is
-    `tripped`, digests wait.
+    `tripped`, digests wait. They also wait for jobs that a failed source hides.
     """
     policy, memory, now, plan = situation.policy, situation.memory, situation.now, DigestPlan()
     working = (usage.until for usage in situation.view.usage if not usage.error)
@@ -59,12 +63,27 @@ def plan_digests(
             plan.changes.digest_done[name] = now  # a new digest first goes at its next time
         elif not tripped and situation.in_sending_hours:
             until = digest.latest(now, policy.calendar.zone)
-            if memory.digest_done[name] < until <= final:
+            due = memory.digest_done[name] < until <= final
+            if due and not _awaits_jobs(situation.view, until, now):
                 plan.results.append(work_out(digest, policy, memory, history, until))
                 _remember(plan.results[-1], memory, plan.changes)
     for mail in mails_of((it for it in plan.results if not it.digest.shadow), policy, now):
         plan.changes.post(mail)
     return plan
+
+
+def _awaits_jobs(view: View, until: float, now: float) -> bool:
+    """Whether a source that has failed may yet add jobs, or their use, to a period."""
+    roster = view.roster
+    # Without a listing we cannot tell which of the running jobs have ended.
+    if view.listing_error and (roster.running(now) & (roster.start < until)).any():
+        return True
+    # A store may stay down for long. Then the hours that it did not give count as unmeasured.
+    return now < until + _STORE_PATIENCE and any(
+        ((usage.until < roster.end) & (roster.end <= until)).any()
+        for usage in view.usage
+        if usage.error
+    )
 
 
 def mails_of(results: Iterable[DigestResult], policy: Policy, now: float) -> list[DigestMail]:

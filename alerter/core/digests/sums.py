@@ -1,5 +1,6 @@
 """Chooses the ended jobs that count for a digest, adds them up by user, and judges the sums."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from alerter.core.condition import OPERATORS, Condition, Fact
 from alerter.core.digests.facts import TOTALS
+from alerter.core.digests.history import SnoozedTime
 from alerter.core.ended_job import EndedJob
 from alerter.core.memory.tables import Memory
 from alerter.core.memory.tracks import HOLDING
@@ -21,6 +23,7 @@ from alerter.core.verdict import LOW, OK, UNKNOWN, Verdict, both, codes, either
 
 _FIELDS = {"node": ("hosts",), "job": ("id", "label")}  # where they differ from a selector's keys
 _MOST_KINDS = 50_000
+_Span = tuple[float, float]
 _TRIAL = 10 * MINUTE  # a shorter job may have crashed, and says nothing of its time limit
 
 
@@ -105,7 +108,7 @@ def _compare(fact: Fact, own: Sums, everybody: Sums, coverage: float) -> tuple[V
 class ExcusedTime:
     """Time in which a job could be idle without a notice. A digest does not count it as idle."""
 
-    def __init__(self, policy: Policy, memory: Memory, snoozes: Sequence[Selector], now: float):
+    def __init__(self, policy: Policy, memory: Memory, snoozes: Sequence[SnoozedTime], now: float):
         self.snoozes = snoozes  # the admins'
         self._outages = list(memory.outages.items())
         if trip := memory.trips.get(HOLDING):
@@ -116,10 +119,15 @@ class ExcusedTime:
         for key, seen in memory.snoozed.items():
             self._claims[key.rpartition("@")[0]].append((seen, seen + allowed))
 
-    def seconds(self, job: EndedJob) -> float:
-        """How much of the job's run lay in outages, or in its owner's snooze."""
+    def seconds(self, job: EndedJob, spans: Iterable[_Span]) -> float:
+        """How much of the job's run lay in outages, in its owner's snooze, or in these spans.
+
+        It is infinite where one of them covers the whole run, even a run of no length.
+        """
         found, reached = 0.0, float(job.start)
-        for since, until in sorted((*self._outages, *self._claims.get(job.id, ()))):
+        for since, until in sorted((*self._outages, *self._claims.get(job.id, ()), *spans)):
+            if since <= job.start and job.end < until:
+                return math.inf
             found += max(min(until, job.end) - max(since, reached), 0)
             reached = max(reached, until)
         return found
@@ -129,11 +137,12 @@ def selected(
     digest: Digest, excused: ExcusedTime, jobs: Iterable[EndedJob]
 ) -> Iterator[tuple[EndedJob, EndedJob | None]]:
     """Each job that the digest matches, and the part of it that is not exempt or excused."""
-    match, exceptions = digest.match or (Selector(),), (*digest.exceptions, *excused.snoozes)
-    keys = {key for each in (*match, *exceptions) for key in each.patterns}
+    match, exceptions = digest.match or (Selector(),), digest.exceptions
+    snoozes = (snooze.selector for snooze in excused.snoozes)
+    keys = {key for each in (*match, *exceptions, *snoozes) for key in each.patterns}
     kind_of = attrgetter("interactive", *(it for key in keys for it in _FIELDS.get(key, (key,))))
     # Most jobs are alike in all that the selectors look at.
-    fitting: dict[object, tuple[list[Selector], list[Selector]]] = {}
+    fitting: dict[object, tuple[list[Selector], list[Selector], list[_Span]]] = {}
     for job in jobs:
         if (kind := kind_of(job)) not in fitting:
             if len(fitting) > _MOST_KINDS:
@@ -142,12 +151,13 @@ def selected(
             fitting[kind] = (
                 [each for each in match if each.fits(seen)],
                 [each for each in exceptions if each.fits(seen)],
+                [(since, it.until) for since, it in excused.snoozes if it.fits(seen)],
             )
-        matching, sparing = fitting[kind]
+        matching, sparing, snoozed = fitting[kind]
         for each in matching:
             if job.end < each.until and job.seconds < each.first:
-                spared = [0.0, *(min(it.first, it.until - job.start) for it in sparing)]
-                yield job, _counted(job, max(spared) + excused.seconds(job))
+                exempt = [(job.start, min(job.start + it.first, it.until)) for it in sparing]
+                yield job, _counted(job, excused.seconds(job, [*exempt, *snoozed]))
                 break
 
 

@@ -22,7 +22,7 @@ class _Part(NamedTuple):
 
 
 def measure_ended(job: Job, view: View) -> EndedJob:
-    """The history's row for an ended job that is still in view."""
+    """Returns the history's row for an ended job that is still in view."""
     ended_job = EndedJob.unmeasured(job)
     if nodes := _believed(job, view, "cpu.cores"):
         ended_job.cpu_used = sum(part.used for part in nodes)
@@ -33,7 +33,7 @@ def measure_ended(job: Job, view: View) -> EndedJob:
     if nodes := _believed(job, view, "mem.used"):
         ended_job.mem_peak = sum(part.peak for part in nodes)
         ended_job.mem_mean = sum(part.mean for part in nodes)
-        # The sum of the peaks says nothing while one of its terms is missing.
+        # The job's peak is known only if every node was measured.
         ended_job.mem_measured = (
             min(p.measured for p in nodes) if len(nodes) == len(job.nodes) else 0
         )
@@ -46,6 +46,7 @@ def measure_ended(job: Job, view: View) -> EndedJob:
 
 
 def _offers(job: Job, view: View, metric: str) -> Iterator[list[_Part]]:
+    """Yields, for each source of the metric, the job's nodes or GPUs that it measured."""
     assert job.end is not None
     wall = job.end - job.start
     asleep = wall - job.elapsed(job.end)  # samples of that time are not the job's idleness

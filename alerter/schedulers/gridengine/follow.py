@@ -115,10 +115,17 @@ def _read(
 
     def lines() -> Iterator[str]:
         nonlocal last
-        # A line without its end is still being written.
-        while (line := content.readline(LONGEST_LINE))[-1:] == b"\n" or len(line) == LONGEST_LINE:
-            position.offset, last = position.offset + len(line), line
-            yield line.decode(errors="replace")
+        while line := content.readline(LONGEST_LINE + 1):
+            piece, length = line, len(line)
+            # Of a line that is too long, the parser gets only enough to refuse it.
+            while len(piece) > LONGEST_LINE and piece[-1:] != b"\n":
+                if not (more := content.readline(LONGEST_LINE + 1)):
+                    break
+                piece, length = more, length + len(more)
+            if length <= LONGEST_LINE and line[-1:] != b"\n":
+                return  # it is still being written
+            position.offset, last = position.offset + length, piece
+            yield line.decode("utf-8" if length <= LONGEST_LINE else "ascii", "replace")
 
     def complain(line: int, cause: str) -> None:
         if loader.bad <= _MOST_COMPLAINTS:

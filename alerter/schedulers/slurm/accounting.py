@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC
 
 from alerter.config.site import Config
+from alerter.core.errors import Failure
 from alerter.core.units import DAY, HOUR
-from alerter.schedulers.accounting import AccountingLoader
+from alerter.schedulers.accounting import LONGEST_LINE, TOO_LONG, AccountingLoader
 from alerter.schedulers.slurm.programs import output, sacct_period
 from alerter.schedulers.slurm.sacct import SacctParser, parse_time
 from alerter.schedulers.threads import ThreadsPerCore
@@ -23,7 +24,7 @@ _AT_FIRST = 7 * DAY
 _OVERLAP = HOUR  # records, and jobstats' comments, reach the database some time after a job's end
 _TIMEOUT = 300
 _AT_ONCE = 2000  # jobs
-_LISTED = re.compile(r"^([0-9]+)\|(2[0-9-]{9}T[0-9:]{8})\|", re.MULTILINE)
+_LISTED = re.compile(r"^([0-9]+)\|(2[0-9-]{9}T[0-9:]{8})\|")
 _ENDED = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
 _FORMAT = (
     "JobID,JobIDRaw,User,Group,Account,Partition,QOS,Reservation,State,Start,End,ElapsedRaw,"
@@ -70,8 +71,9 @@ def _load_period(state: State, threads: ThreadsPerCore, since: float, until: flo
 
     sacct leaves out the steps that ended before the time asked for, and their CPU time with them.
     """
-    listed = b"".join(_sacct(since, until, "--allocations", "--format=JobIDRaw,Start"))
-    starts = sorted(_LISTED.findall(listed.decode(errors="replace")), key=lambda found: found[1])
+    listed = _lines(_sacct(since, until, "--allocations", "--format=JobIDRaw,Start"))
+    matches = filter(None, map(_LISTED.match, listed))
+    starts = sorted((found.groups() for found in matches), key=lambda found: found[1])
     for first in range(0, len(starts), _AT_ONCE):
         jobs = ",".join(job for job, _ in starts[first : first + _AT_ONCE])
         _load_jobs(state, threads, parse_time("Start", starts[first][1], UTC) - 1, until, jobs)
@@ -95,20 +97,37 @@ def _load_jobs(
     answer = _sacct(
         since, until, f"--jobs={jobs}", f"--delimiter={separator}", f"--format={_FORMAT}"
     )
-    parser = SacctParser([*_NAMES, ""], UTC, threads, separator)
+    parser = SacctParser([*_NAMES, ""], UTC, threads, separator, since)
     loader = AccountingLoader(state, parser, complain)
-    loader.load(_records(answer, separator))
+    loader.load(_records(_lines(answer), separator))
 
 
-def _records(chunks: Iterable[bytes], separator: str) -> Iterator[str]:
-    """A name may hold line breaks, so a record ends only once it has all its fields."""
-    record = rest = ""
+def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
+    """Splits sacct's output into lines. Raises Failure at one that is too long."""
+    rest = ""
     for text in codecs.iterdecode(chunks, "utf-8", "replace"):
         *lines, rest = (rest + text).split("\n")
-        for line in lines:
-            record = f"{record} {line}" if record else line
-            if record.count(separator) >= len(_NAMES):
-                yield record
-                record = ""
-    if record or rest:
-        yield record + rest
+        yield from lines
+        _check_length(len(rest))
+    if rest:
+        yield rest
+
+
+def _records(lines: Iterable[str], separator: str) -> Iterator[str]:
+    """Joins lines until a record has all its fields, as a job's name may hold line breaks."""
+    record: list[str] = []
+    fields = length = 0
+    for line in lines:
+        record.append(line)
+        fields, length = fields + line.count(separator), length + len(line) + 1
+        _check_length(length)
+        if fields >= len(_NAMES):
+            yield " ".join(record)
+            record, fields, length = [], 0, 0
+    if record:
+        yield " ".join(record)
+
+
+def _check_length(length: int) -> None:
+    if length > LONGEST_LINE:
+        raise Failure(f"cannot read a record of sacct, as {TOO_LONG}")

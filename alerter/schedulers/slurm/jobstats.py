@@ -23,8 +23,11 @@ class _Stats(Struct):
     nodes: dict[str, _Node]
 
 
-def add_to(job: EndedJob, comment: str, nodes: int) -> None:
-    """Adds the comment's figures to the job. An empty or unreadable comment changes nothing."""
+def add_to(job: EndedJob, comment: str, nodes: int, shares_gpu: bool, unseen_nodes: bool) -> None:
+    """Adds the comment's figures to the job. An empty or unreadable comment changes nothing.
+
+    A job that `shares_gpu` holds shards of a card. One with `unseen_nodes` ran no step on them.
+    """
     if not (packed := _PACKED.search(comment)):
         return
     try:
@@ -34,11 +37,15 @@ def add_to(job: EndedJob, comment: str, nodes: int) -> None:
         return
     nodes = max(nodes, len(stats), 1)
     times = [node.total_time for node in stats if node.total_time is not None]
+    if unseen_nodes:  # jobstats reads the steps' cgroups, so it did not see those nodes either
+        times = [time for time in times if time]
     if sum(times) > 0 and (sum(times), job.seconds) > (job.cpu_used, job.cpu_measured):
         job.cpu_used, job.cpu_measured = sum(times), job.seconds * len(times) / nodes
     peaks = [node.used_memory for node in stats if node.used_memory]
     if len(peaks) == nodes and sum(peaks) > job.mem_peak:
         job.mem_peak, job.mem_measured = sum(peaks), job.seconds
+    if shares_gpu:  # the card's utilisation belongs to no single job
+        return
     means = [
         mean
         for node in stats

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import lru_cache
@@ -12,13 +13,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from alerter.core import hostlist
 from alerter.core.ended_job import EndedJob
 from alerter.core.units import HOUR, MINUTE
 from alerter.schedulers.accounting import EARLIEST, LATEST, AccountingParser, misread
-from alerter.schedulers.slurm import gres, jobstats
+from alerter.schedulers.slurm import gres, jobstats, sacct_lines
+from alerter.schedulers.slurm.sacct_lines import Layout, is_header, names_of
 from alerter.schedulers.threads import ThreadsPerCore
 
-_CLOCK = re.compile(r"(?:([0-9]{1,9})-)?(?:([0-9]{1,9}):)?([0-9]{1,9}):([0-9]{2}(?:\.[0-9]+)?)")
+__all__ = ["SacctParser", "is_header", "names_of", "parse_time"]
+
+_CLOCK = re.compile(r"(?:([0-9]{1,20})-)?(?:([0-9]{1,9}):)?([0-9]{1,9}):([0-9]{2}(?:\.[0-9]+)?)")
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]+)?)([KMGTP]?)[NC]?")
 _WITHIN_HOUR = {f":{s // 60:02}:{s % 60:02}": s for s in range(3600)}
 _WITHIN_TEN = {f"{s // 60}:{s % 60:02}": s for s in range(600)}
@@ -32,9 +37,11 @@ _NEEDED = (
     "End State",
     "AllocTRES AllocCPUS NCPUS ReqCPUS",
 )
-_FREE_TEXT = {"jobname", "admincomment", "comment", "systemcomment", "constraints", "workdir"}
-_FREE_TEXT |= {"submitline", "extra"}
-_OF_A_STEP = ("maxrss", "ntasks", "tresusageintot", "start", "end")
+_OF_A_STEP = ("maxrss", "ntasks", "tresusageintot", "totalcpu", "state", "start", "end")
+_SHARED_GPU = ("gres/shard", "gres/mps")
+_NO_TIME = {"00:00:00", "00:00", "00:00.000"}
+_NEGLIGIBLE = 0.05  # of a run: steps that lost their CPU time may last so long in a measured job
+_REMEMBERED_RUNS = 100_000
 _ID = re.compile(r"[0-9]{1,12}(?:[_+][0-9]{1,12})?")
 _SAMPLED = MINUTE  # Slurm looks at memory every 30 s by default, and so misses a short job's
 
@@ -81,6 +88,7 @@ class _Totals(NamedTuple):
     nodes: int
     gpus: int
     gpu_model: str
+    shares_gpu: bool = False
 
 
 class _TimeParser:
@@ -91,6 +99,7 @@ class _TimeParser:
         self._tens: dict[str, int] = {}
 
     def read(self, name: str, text: str) -> int:
+        """Returns the epoch time in column `name`, or 0 if it is unset. Raises ValueError."""
         try:
             return self._tens[text[:15]] + _WITHIN_TEN[text[15:]]
         except KeyError:
@@ -170,6 +179,7 @@ def _totals_of_tres(text: str) -> _Totals:
             _count("", tres.get("node", "")),
             len(gpus),
             ",".join(sorted({gpu.model for gpu in gpus} - {""})),
+            any(name.startswith(_SHARED_GPU) and count != "0" for name, count in tres.items()),
         )
     except (KeyError, ValueError):
         raise misread("AllocTRES", text, "a list like cpu=4,mem=8G,node=1") from None
@@ -181,35 +191,69 @@ class _StepUsage(Struct, gc=False):
     any: bool = False
     batch: bool = False
     complete: bool = True
-    lowest: float = math.inf  # the lowest number of a step
-    cpu: float = 0  # by Slurm's samples: TotalCPU can lack the processes of a step that was killed
+    out_of_memory: bool = False
+    lowest: float = math.inf  # the lowest and the highest number of a step
+    highest: int = -1
+    # TotalCPU can lack the processes of a step that was killed, but Slurm's samples have them.
+    sampled: float = 0  # CPU-seconds
+    unbooked: float = 0  # those of them that are not in their step's TotalCPU
+    lost: float = 0  # seconds of the numbered steps that have a CPU time of zero, and no samples
+    batch_lost: bool = False  # the same is true of the batch step
+    nodes: float = 0  # on at least so many nodes a step ran
+    _hosts: set[str] | None = None
     _always: float = 0  # bytes of the steps that last as long as the job
     _changes: list[tuple[int, float]] | None = None
 
-    def add(
-        self, times: _TimeParser, kind: str, rss: str, ntasks: str, usage: str, start: str, end: str
-    ) -> None:
-        """Counts one step. `kind` is what follows the dot in its id."""
+    def add(self, times: _TimeParser, kind: str, columns: tuple[str, ...]) -> None:
+        """Counts one step. `kind` follows the dot in its id, and `columns` are `_OF_A_STEP`."""
+        rss, ntasks, usage, total, state, start, end = columns
         # MaxRSS is that of the step's largest task.
         largest, self.any = _size("MaxRSS", rss), True
+        lost = total in _NO_TIME
         if usage and (found := _USED_CPU.search(usage)):
             with suppress(ValueError):
-                self.cpu += _duration("", found[1])
-        if (kind := kind.lower()) in ("batch", "extern", "interactive"):
+                sampled, lost = _duration("", found[1]), False
+                self.sampled += sampled
+                self.unbooked += max(sampled - _duration("", total), 0) if total else 0
+        if _ran_out_of_memory(state):
+            self.out_of_memory = True
+        if kind in ("batch", "extern", "interactive"):
             self._always += largest if ntasks == "1" else largest * (_count("NTasks", ntasks) or 1)
-            self.batch |= kind == "batch"
+            if kind == "batch":
+                self.batch, self.batch_lost = True, lost
             return
-        tasks = _count("NTasks", ntasks)
-        self.lowest = min(self.lowest, int(kind) if kind.isdecimal() else 0)
+        tasks, number = _count("NTasks", ntasks), int(kind) if kind.isdecimal() else 0
+        self.lowest, self.highest = min(self.lowest, number), max(self.highest, number)
         self.complete = self.complete and tasks > 0
         try:
             first, last = times.read("", start), times.read("", end)
         except ValueError:
             first = last = 0
+        if lost:
+            self.lost += last - first if first and last else math.inf
         changes = self._changes = self._changes or []
         changes.append((first, largest * tasks))
         if last:
             changes.append((max(last, first + 1), -largest * tasks))
+
+    def add_nodes(self, kind: str, step: _Columns) -> None:
+        """Counts the nodes of one step. One that does not tell them is taken to run on all."""
+        if kind == "extern":
+            count = math.inf
+        elif hosts := _hosts(step.nodelist):
+            self._hosts = self._hosts or set()
+            self._hosts.update(hosts)
+            count = len(self._hosts)
+        elif kind in ("batch", "interactive"):
+            count = 1
+        else:
+            told = step.nnodes or gres.tres_of(step.alloctres.lower()).get("node", "")
+            count = _count("NNodes", told) or math.inf
+        self.nodes = max(self.nodes, count)
+
+    def lost_cpu_time(self, seconds: float) -> bool:
+        """Whether CPU time is missing for a real part of a run of that length."""
+        return self.lost > _NEGLIGIBLE * seconds or (self.batch_lost and self.highest < 0)
 
     def peak(self) -> float:
         """Returns the most memory that the job can have needed at once, or 0 if unknown."""
@@ -220,83 +264,100 @@ class _StepUsage(Struct, gc=False):
         return self._always + max(accumulate(change for _, change in sorted(self._changes)))
 
 
-def names_of(header: str) -> list[str]:
-    """Returns the columns' names in a header line, or in what was given to `sacct --format`."""
-    words = header.split("|") if "|" in header else re.split(r"[\s,]+", header.strip())
-    return [word.strip().partition("%")[0].lower() for word in words]
-
-
-def is_header(line: str) -> bool:
-    """Whether the line is a header of `sacct -P`."""
-    return "|" in line and not {"jobid", "jobidraw"}.isdisjoint(names_of(line))
+@lru_cache(64)
+def _hosts(nodelist: str) -> Sequence[str]:
+    """Returns the hosts in a NodeList, or none if it cannot be read."""
+    try:
+        return () if nodelist.upper().startswith("NONE") else hostlist.expand(nodelist)
+    except ValueError:
+        return ()
 
 
 class SacctParser(AccountingParser):
     """Parses lines that have the columns `names`. A job is complete when the next one begins."""
 
     def __init__(
-        self, names: Sequence[str], zone: tzinfo, threads: ThreadsPerCore, separator: str = "|"
+        self,
+        names: Sequence[str],
+        zone: tzinfo,
+        threads: ThreadsPerCore,
+        separator: str = "|",
+        since: float = math.inf,
     ) -> None:
-        """Raises ValueError where a needed column is missing."""
+        """`since` is the time that sacct was given with `-S`, if that is known.
+
+        Raises ValueError where a needed column is missing.
+        """
         super().__init__()
-        self.zone, self.threads, self.separator = zone, threads, separator
+        self.zone, self.threads, self.separator, self._since = zone, threads, separator, since
         self._without_raw_id = 0  # array tasks whose raw id is not in the file
+        self._without_samples = 0  # jobs that the column TRESUsageInTot might have measured
         self._set_columns(names)
         self._times = _TimeParser(zone)
-        self._open: tuple[EndedJob, _Columns, int] | None = None  # with the number of its nodes
+        self._open: tuple[EndedJob, _Columns, _Totals] | None = None
         self._label = ""  # of that job, as its steps' ids begin
+        self._nodes = 0  # of that job
         self._steps = _StepUsage()
+        # By job id: the end of its latest run, and the highest number of a step until then.
+        self._earlier_runs: OrderedDict[str, tuple[float, int]] = OrderedDict()
 
     def _set_columns(self, names: Sequence[str]) -> None:
         missing = [each for each in _NEEDED if set(each.lower().split()).isdisjoint(names)]
         if missing:
             wanted = "; ".join(" or ".join(each.split()) for each in missing)
             raise ValueError(f"these columns are missing: {wanted}")
-        self._width = len(names)
+        self._layout = Layout(names, self.separator, _Columns._fields)
+        self._width, self._id = self._layout.width, self._layout.id
         self._pick = itemgetter(*(names.index(n) if n in names else -1 for n in _Columns._fields))
-        self._id = names.index("jobid" if "jobid" in names else "jobidraw")
         self._pick_step = itemgetter(*(names.index(n) if n in names else -1 for n in _OF_A_STEP))
-        # Free text may hold the separator. Such a line can be repaired only if no column that we
-        # read lies between two columns of free text.
-        free = [position for position, name in enumerate(names) if name in _FREE_TEXT]
-        between = set(names[free[0] : free[-1]] if free else ()) - _FREE_TEXT
-        self._free_text = None
-        if free and between.isdisjoint(_Columns._fields):
-            self._free_text = names.index("jobname") if "jobname" in names else free[0]
+
+    def records(self, lines: Iterable[tuple[int, str]]) -> Iterable[tuple[int, str]]:
+        return sacct_lines.records(lines, lambda: self._layout)
 
     def read(self, line: str) -> None:
         parts = line.strip().split(self.separator)
         try:
             if len(parts) != self._width:
-                self._rejoin(parts)
+                parts = self._layout.rejoined(parts, self._is_plausible)
             parts.append("")  # stands for every absent column
             label, dot, kind = parts[self._id].partition(".")
             if not dot:
                 self.finish()
                 self._begin(tuple.__new__(_Columns, self._pick(parts)), label)
             elif label == self._label:
-                rss, tasks, usage, start, end = self._pick_step(parts)
-                self._steps.add(self._times, kind, rss, tasks, usage, start, end)
+                self._steps.add(self._times, kind.lower(), self._pick_step(parts))
+                if self._steps.nodes < self._nodes > 1:
+                    self._steps.add_nodes(kind.lower(), _Columns._make(self._pick(parts)))
         except ValueError:
             if is_header(line):  # files that were joined have several
                 self._set_columns(names_of(line))
             elif any(map(str.strip, parts)) and not line.startswith("#"):
-                self._steps.complete = False  # it may have been the step with the peak
+                # It may have been the step with the peak, unless it is the rest of a name.
+                if len(parts) > 1 or "\0" in line or line[:1].isdecimal():
+                    self._steps.complete = False
                 raise
 
-    def _rejoin(self, parts: list[str]) -> None:
-        if (surplus := len(parts) - self._width) < 0 or (at := self._free_text) is None:
-            raise ValueError(f"it has {len(parts)} fields, and there are {self._width} columns")
-        parts[at : at + surplus + 1] = [self.separator.join(parts[at : at + surplus + 1])]
+    def _is_plausible(self, parts: list[str]) -> bool:
+        """Whether the fields that have a fixed form are in their columns."""
+        row = _Columns._make(self._pick([*parts, ""]))
+        try:
+            self._times.read("", row.start)
+            self._times.read("", row.end)
+            _count("", row.elapsedraw)
+            _duration("", row.totalcpu)
+            if row.alloctres:
+                _totals_of_tres(row.alloctres)
+        except ValueError:
+            return False
+        return bool(row.start) and parts[self._id][:1].isdecimal()
 
     def _begin(self, row: _Columns, label: str) -> None:
         start, end = self._times.read("Start", row.start), self._times.read("End", row.end)
         if not label[:1].isdecimal():
             raise misread("JobID", label, "a job's id")
         waits, failed = _outcome(row.state)
-        cpus, mem, nodes, gpus, model = (
-            _totals_of_tres(row.alloctres) if row.alloctres else _totals_of_columns(row)
-        )
+        totals = _totals_of_tres(row.alloctres) if row.alloctres else _totals_of_columns(row)
+        cpus, mem, nodes, gpus, model, _ = totals
         if waits or not start or (row.end and not end) or not cpus:
             self.unfinished += 1
             return
@@ -319,11 +380,13 @@ class SacctParser(AccountingParser):
             name=row.jobname, group=row.group, qos=row.qos, reservation=row.reservation,
             hosts=row.nodelist, gpu_model=model, failed=failed,
         )  # fmt: skip
-        self._open, self._label, self._steps = (job, row, nodes), label, _StepUsage()
+        self._open, self._label, self._steps = (job, row, totals), label, _StepUsage()
+        self._nodes = nodes or len(_hosts(row.nodelist))
 
     def _reconciled(
         self, row: _Columns, start: int, end: int, seconds: float
     ) -> tuple[int, int, float]:
+        """Returns a start, an end and a run time that agree. An hour may have occurred twice."""
         paused = _duration("Suspended", row.suspended)
         if end and seconds and abs(abs(end - start - seconds - paused) - HOUR) < 2:
             late = int(end - start > seconds + paused)  # whether the start is in the repeated hour
@@ -335,39 +398,77 @@ class SacctParser(AccountingParser):
         return start, end, seconds or max(end - start - paused, 0)
 
     def warning(self) -> str:
+        warnings = []
         if self._without_raw_id:
-            return "without JobIDRaw, an array task that the daemon has recorded counts twice"
-        return ""
+            warnings.append(
+                "without JobIDRaw, an array task that the daemon has recorded counts twice"
+            )
+        if self._without_samples:
+            warnings.append(
+                "a job is unmeasured if a step has a TotalCPU of zero: add the column "
+                "TRESUsageInTot, and import again"
+            )
+        return "; ".join(warnings)
 
     def finish(self) -> None:
         if not self._open:
             return
-        (job, row, nodes), steps = self._open, self._steps
+        (job, row, totals), steps = self._open, self._steps
         self._open, self._label = None, ""
-        # A node that failed took its figures with it, and `sacct -X` prints a CPU time of zero.
-        # `sacct -S` leaves out the steps before that time, also from the job's own CPU time.
-        if 0 < steps.lowest < math.inf or (job.failed and "NODE_FAIL" in row.state.upper()):
+        # Work on a node without a step, as through ssh, is work that Slurm cannot see.
+        unseen_nodes = 0 < steps.nodes < self._nodes
+        cut = steps.highest >= 0 and self._lacks_first_steps(job, row.state)
+        # A node that failed took its figures with it.
+        if cut or unseen_nodes or (job.failed and "NODE_FAIL" in row.state.upper()):
             job.cpu_used = 0
         else:
-            if steps.cpu > job.cpu_used:
-                job.cpu_used = steps.cpu
-            if job.cpu_used:
+            if (steps.lost or steps.batch_lost) and steps.lost_cpu_time(job.seconds):
+                job.cpu_used = 0
+                self._without_samples += "tresusageintot" not in self._layout.names
+            elif steps.sampled:
+                # The job's own TotalCPU is the sum of its steps'.
+                job.cpu_used = max(job.cpu_used + steps.unbooked, steps.sampled)
+            if job.cpu_used:  # `sacct -X` prints a CPU time of zero
                 job.cpu_measured = job.seconds
             if job.seconds >= _SAMPLED and (peak := steps.peak()):
                 job.mem_peak, job.mem_measured = peak, job.seconds
         if steps.any and not steps.batch and "+" not in job.label:
             job.interactive = 1
         if row.admincomment:
-            jobstats.add_to(job, row.admincomment, nodes)
+            jobstats.add_to(job, row.admincomment, self._nodes, totals.shares_gpu, unseen_nodes)
+        if steps.out_of_memory or (job.failed and _ran_out_of_memory(row.state)):
+            job.set_out_of_memory()
         self.jobs.append(job)
+
+    def _lacks_first_steps(self, job: EndedJob, state: str) -> bool:
+        """Whether steps may be missing before the run's first. It notes the run for the next.
+
+        `sacct -S` leaves out the steps before that time, also from the job's own CPU time. But a
+        first step above 0 is no proof of that, as a requeued job goes on with its steps' numbers.
+        """
+        steps = self._steps
+        end, highest = self._earlier_runs.pop(job.id, (0, -1))
+        # A resize begins a new record, but the steps that go on stay with the old one.
+        if not state.upper().startswith("RESIZ"):
+            self._earlier_runs[job.id] = job.end, steps.highest
+            if len(self._earlier_runs) > _REMEMBERED_RUNS:
+                self._earlier_runs.popitem(last=False)
+        follows_on = end <= job.start and steps.lowest <= highest + 1
+        asked_whole = job.start >= self._since and (steps.batch or "+" in job.label)
+        return not (steps.lowest == 0 or follows_on or asked_whole)
 
 
 @lru_cache(256)
 def _outcome(state: str) -> tuple[bool, int]:
-    """Whether it has yet to end, and whether it failed."""
+    """Whether a job in this state has yet to end, and whether it failed."""
     word = state.strip().upper()
     waits = word.startswith(("RUNNING", "PENDING", "SUSPENDED"))
     return waits, int(bool(word) and not word.startswith(("COMPLETED", "TIMEOUT")))
+
+
+@lru_cache(256)
+def _ran_out_of_memory(state: str) -> bool:
+    return state.strip().upper().startswith(("OUT_OF_M", "OOM"))
 
 
 @lru_cache(4096)

@@ -47,6 +47,15 @@ def test_only_new_lines_are_read_and_a_bad_one_is_named_once(site, log):
     assert total(site)["jobs"] == 3
 
 
+def test_a_line_past_the_limit_is_named_once_and_stops_no_later_job(site, log):
+    write(log, 1, text="x" * 2**22 + grid_engine(2) + grid_engine(3))
+    complaints = site.run("run", "--once").err
+    assert complaints.count("skipped") == 1
+    assert "accounting:2: skipped, as it is longer than 1 MB" in complaints
+    write(log, 4)
+    assert jobs_after_a_run(site) == 3
+
+
 def renamed(log, name):
     log.rename(log.with_name(f"accounting.{name}"))
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from alerter.config.addressmap import MOST_PROBLEMS
 from alerter.config.document import Document, Invalid
 from alerter.config.fields import Context, folded
 from alerter.config.site import Config
@@ -37,7 +38,7 @@ def templates_of(document: Document) -> Path:
 
 
 def read(document: Document) -> Config:
-    """Validates a document as rules.yaml. Raises Invalid with all its mistakes."""
+    """Validates a document as rules.yaml, and its address maps. Raises Invalid for mistakes."""
     rules = _value_of(document.data, "rules")
     names = list(rules) if isinstance(rules, dict) else []
     if len(names) > MOST_RULES:
@@ -45,4 +46,7 @@ def read(document: Document) -> Config:
         raise Invalid([document.problem(["rules"], message, on_key=True)])
     config = validate(Config, document, Context(document.path.parent, rules=names))
     config.set_origin(document)
+    maps = config.address_maps()
+    if problems := [problem for each in maps for problem in each.problems[:MOST_PROBLEMS]]:
+        raise Invalid(problems)
     return config

@@ -12,6 +12,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 from tzlocal import get_localzone
 
+from alerter.config.addressmap import AddressMap, load_map
+from alerter.config.addresstable import Kind
 from alerter.config.digests import DigestSection
 from alerter.config.document import Document
 from alerter.config.entries import Entry, never_matching
@@ -210,6 +212,13 @@ class Config(Section):
         """Remembers the file that this was read from, so that a warning can name its line."""
         self._document = document
 
+    def address_maps(self) -> list[AddressMap]:
+        """Reads the maps of users and of sponsors that are set. Raises Refusal if one is unfit."""
+        if self.mail is None:
+            return []
+        paths: dict[Kind, Path | None] = {"user": self.mail.map, "account": self.mail.sponsors}
+        return [load_map(path, kind) for kind, path in paths.items() if path]
+
     def entries(self) -> list[Entry]:
         """Lists every entry of `match` and `except`, in the defaults, rules and digests."""
         found = [
@@ -261,6 +270,7 @@ class Config(Section):
             if source.source in POLLED and source.interval < self.every
         ]
         found += never_matching(self.entries(), time.time())
+        found += (str(warning) for each in self.address_maps() for warning in each.warnings)
         if self.mail is None:
             found.append('there is no "mail" section, which "alerter run" needs')
         elif self.allow_cancel and self.mail.folder:

@@ -3,10 +3,10 @@
 import pwd
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from alerter import process
-from alerter.config.addressmap import read_map
+from alerter.config.addressmap import AddressMap, load_map
+from alerter.config.addresstable import Kind
 from alerter.config.fields import ADDRESS
 from alerter.config.mail import MailSection
 from alerter.core.errors import Failure, Refusal
@@ -30,7 +30,7 @@ class AddressBook:
 
     def __init__(self, section: MailSection) -> None:
         self.section = section
-        self._maps: dict[Path, dict[str, list[str]]] = {}
+        self._maps: dict[Kind, AddressMap] = {}
         self._answers: dict[str, str] = {}
         self._hung: Failure | None = None
 
@@ -56,7 +56,7 @@ class AddressBook:
         if role == OWNER:
             return self.owner(mail.user, mail.mail_user)
         if role == SPONSOR:
-            return self._map(self.section.sponsors).get(mail.account.lower(), [])
+            return self._mapped("account", mail.account)
         return list(self.section.admins) if role == ADMINS else [role]
 
     def owner(self, user: str, mail_user: str = "") -> list[str]:
@@ -70,7 +70,7 @@ class AddressBook:
             allowed = filter(None, (section.domain, *section.job_domains))
             if any(f".{domain}".endswith(f".{each}") for each in allowed):
                 return [mail_user]
-        if mapped := self._map(section.map).get(user.lower()):
+        if mapped := self._mapped("user", user):
             return mapped
         if section.command and (answer := self._ask(user)):
             return [answer]
@@ -78,13 +78,18 @@ class AddressBook:
         guess = user if user.lower().endswith(f"@{section.domain}") else f"{user}@{section.domain}"
         return [guess] if section.domain and ADDRESS.fullmatch(guess) else []
 
-    def _map(self, path: Path | None) -> dict[str, list[str]]:
+    def _mapped(self, kind: Kind, name: str) -> list[str]:
+        """Looks a name up in its map. A line with a mistake fails only the names on that line."""
+        if not (path := self.section.map if kind == "user" else self.section.sponsors):
+            return []
         try:
-            if path and path not in self._maps:
-                self._maps[path] = read_map(path)
+            if kind not in self._maps:
+                self._maps[kind] = load_map(path, kind)
         except Refusal as refusal:
             raise Failure(str(refusal).splitlines()[0]) from None
-        return self._maps[path] if path else {}
+        if problem := self._maps[kind].doubted.get(name.lower()):
+            raise Failure(str(problem))
+        return self._maps[kind].addresses.get(name.lower(), [])
 
     def _ask(self, user: str) -> str:
         # Any other name could be read as an option, or as part of an LDAP filter.

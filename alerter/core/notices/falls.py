@@ -88,7 +88,7 @@ def activities(view: View, metric: str, breaker: Breaker, now: float) -> list[Ac
 
 
 def find_fall(policy: Policy, view: View, after: float, quiet: int, now: float) -> Fall | None:
-    """Finds a fall of most busy jobs that came later than `after` and has lasted for `quiet` intervals."""
+    """Finds a fall of most busy jobs, later than `after`, that has lasted `quiet` intervals."""
     if breaker := policy.breaker:
         window = lookback(policy)
         for metric in WATCHED:

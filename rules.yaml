@@ -21,7 +21,7 @@ mail:
 
 defaults:
   repeat: 24h                 # at most one mail a day about the same job and rule
-  snooze: 12h                 # the longest pause that an owner may set for a job that is idle on purpose
+  snooze: 3d                  # the longest pause that an owner may set for a job that is idle on purpose
   except:
     - {interactive: true, first: 8h}
 

@@ -78,7 +78,7 @@ def descriptions(model: type[Section]) -> dict[str, str]:
     [definition] = ast.parse(inspect.getsource(model)).body
     found = {}
     for statement, following in pairwise([*definition.body, None]):
-        if isinstance(statement, ast.AnnAssign):
+        if isinstance(statement, ast.AnnAssign) and not statement.target.id.startswith("_"):
             text = ast.literal_eval(following.value) if isinstance(following, ast.Expr) else ""
             found[statement.target.id] = " ".join(text.split())
     return found

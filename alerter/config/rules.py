@@ -22,6 +22,7 @@ from alerter.config.fields import (
 from alerter.core import hostlist
 from alerter.core.condition import WHOLE_JOB, Condition, Line, parse_line
 from alerter.core.errors import likely
+from alerter.core.memory.diagnosis import Cause
 from alerter.core.policy import ADMINS, OWNER, SPONSOR, Rule, Step
 from alerter.core.selector import Selector, split_names
 from alerter.core.units import DAY
@@ -40,6 +41,17 @@ def _rule_name(value: Any, info: ValidationInfo) -> str:
     if known := next((rule for rule in rules if rule.lower() == name.lower()), None):
         return known
     raise ValueError(f'no rule is named "{name}". {likely(name, rules)}')
+
+
+def _advice(value: Any) -> dict[str, str]:
+    if not isinstance(value, dict):
+        return {"default": fields.text_of(value)}
+    found, known = {}, [*Cause, "default"]
+    for key, text in value.items():
+        if (cause := re.sub("[_ ]", "-", key.strip().lower())) not in known:
+            raise Misplaced(f'unknown cause "{key}". {likely(cause, known)}', key)
+        found[cause] = fields.text_of(text)
+    return found
 
 
 def _recipient(text: str) -> str:
@@ -183,8 +195,8 @@ class RuleSection(DefaultsSection):
     """Other rules. A job is `exempt` while one of them finds it `low`, `young` or `unknown`."""
     steps: Annotated[Many[StepSection], Filled, AfterValidator(_check_cancel_step)] = []
     """The ladder. Default: mail the owner."""
-    advice: Text = ""
-    """Text to add to the mail."""
+    advice: Annotated[dict[str, str], Reader(_advice, kind="text, or map to text")] = {}
+    """Text to add to the mail. A map gives a text for each [cause](causes.md), and a `default`."""
 
     @model_validator(mode="after")
     def _check_conditions(self) -> Self:
@@ -209,7 +221,8 @@ class RuleSection(DefaultsSection):
             match=tuple(entry.selector() for entry in self.match),
             exceptions=tuple(entry.selector() for entry in defaults.exceptions + self.exceptions),
             unless=tuple(self.unless),
-            advice=self.advice,
+            advice=self.advice.get("default", ""),
+            advice_by_cause=self.advice,
             shadow=setting("shadow"),
         )
 

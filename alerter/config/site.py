@@ -69,7 +69,7 @@ def _one_line(text: str) -> str:
 
 
 class BreakerSection(Section):
-    """When to hold all notices, because many jobs fell idle together. All limits must be met."""
+    """When to hold notices, because many users' jobs fell idle together."""
 
     enabled: Flag = True
     """Use the breaker."""

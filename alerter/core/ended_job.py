@@ -67,6 +67,11 @@ class EndedJob(Struct, gc=False):
             interactive=int(job.interactive),
         )  # fmt: skip
 
+    @property
+    def out_of_memory(self) -> bool:
+        """Whether it needed all the memory that it held, as a job that was killed for it did."""
+        return self.mem_peak >= self.mem > 0
+
     def set_out_of_memory(self) -> None:
         """Records that the job was killed for its memory: it needed all, whatever was sampled."""
         self.mem_peak = max(self.mem_peak, self.mem)

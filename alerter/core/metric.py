@@ -57,6 +57,7 @@ FACTS = {
     "mem": Kind.SIZE,
     "cpus_per_gpu": Kind.NUMBER,
     "mem_per_gpu": Kind.SIZE,
+    "mem_per_cpu": Kind.SIZE,
     "gpus_per_node": Kind.NUMBER,
     "cpus_per_node": Kind.NUMBER,
 }

@@ -1,7 +1,7 @@
 """A site's rules and settings, in the form that `decide` takes."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
@@ -21,6 +21,8 @@ def titled(name: str, shadow: bool) -> str:
 
 @dataclass(frozen=True)
 class Step:
+    """One step of a ladder."""
+
     to: tuple[str, ...] = (OWNER,)  # roles or addresses; for a cancel, who is told afterwards
     after: float = 0
     when: Condition | None = None
@@ -29,6 +31,8 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """One rule, with the site's defaults filled in."""
+
     name: str
     when: Condition
     steps: tuple[Step, ...]
@@ -40,9 +44,11 @@ class Rule:
     unless: tuple[str, ...]
     advice: str
     shadow: bool
+    advice_by_cause: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def cancels(self) -> bool:
+        """Whether its last step is a cancel."""
         return self.steps[-1].cancel
 
     @cached_property
@@ -67,6 +73,7 @@ class Rule:
         return max((DAY if each == WHOLE_JOB else each for each in windows), default=0)
 
     def measures(self) -> Iterator[Measure]:
+        """The comparisons of measurements in its condition and in those of its steps."""
         for when in (self.when, *(step.when for step in self.steps)):
             if when:
                 yield from when.measures()
@@ -76,12 +83,19 @@ class Rule:
         own = step.when.least_elapsed if step and step.when else None
         return own or self.when.least_elapsed or 0
 
+    def advice_for(self, cause: str | None) -> str:
+        """The site's own words for a job with that cause."""
+        return self.advice_by_cause.get(cause or "", self.advice)
+
     def repeat_after(self, mails: int) -> float:
+        """How long after a step's mail, of which there have been so many, the next may go."""
         return self.repeat[min(mails, len(self.repeat)) - 1]
 
 
 @dataclass(frozen=True, eq=False)
 class Digest:
+    """One digest, with the site's defaults filled in."""
+
     name: str
     at: tuple[Appointment, ...]
     over: float
@@ -95,24 +109,32 @@ class Digest:
     advice: str
 
     def latest(self, now: float, zone: tzinfo) -> float:
+        """The last time, up to `now`, at which it fell due."""
         return max(each.latest(now, zone) for each in self.at)
 
     def following(self, now: float, zone: tzinfo) -> float:
+        """The next time at which it falls due."""
         found = self.latest(now + 8 * DAY, zone)
         while (earlier := self.latest(found - 1, zone)) > now:
             found = earlier
         return found
 
     def since(self, until: float, zone: tzinfo) -> float:
-        """On the wall clock, so that weeks meet exactly when summer time begins or ends."""
+        """When the period that ends at `until` begins.
+
+        It is counted on the wall clock, so that weeks meet exactly when the clocks change.
+        """
         return (datetime.fromtimestamp(until, zone) - timedelta(seconds=self.over)).timestamp()
 
     def recipients(self, times: int) -> tuple[str, ...]:
+        """Who is told, when a user has been found so many periods in a row."""
         return self.steps[max(first for first in self.steps if first <= times)]
 
 
 @dataclass(frozen=True)
 class Breaker:
+    """The settings of the breaker."""
+
     share: float  # 0 to 1
     users: int
     within: float
@@ -121,6 +143,8 @@ class Breaker:
 
 @dataclass(frozen=True)
 class Watchdog:
+    """When admins are told that jobs cannot be judged."""
+
     unknown: float  # 0 to 1
     unknown_for: float
     down_for: float
@@ -128,6 +152,8 @@ class Watchdog:
 
 @dataclass(frozen=True, eq=False)
 class Policy:
+    """All that `decide` needs of rules.yaml."""
+
     cluster: str
     rules: dict[str, Rule]  # a rule comes after those that its `unless` names
     calendar: Calendar
@@ -142,6 +168,7 @@ class Policy:
     digests: dict[str, Digest] = field(default_factory=dict)
 
     def measures(self) -> Iterator[Measure]:
+        """The comparisons of measurements in all rules."""
         return (measure for rule in self.rules.values() for measure in rule.measures())
 
     @property

@@ -46,6 +46,7 @@ class SendingHours:
 
     @classmethod
     def parse(cls, text: str) -> "SendingHours":
+        """Reads one span. Raises ValueError, with the fix."""
         days, rest = _split_days(text)
         bounds = [_minutes(part) for part in re.split(_DASH, rest or "00:00-24:00")]
         if len(bounds) != 2 or bounds[0] == bounds[1]:
@@ -53,6 +54,7 @@ class SendingHours:
         return cls(days, *bounds)
 
     def hold(self, moment: datetime) -> bool:
+        """Whether that moment lies in the span."""
         minute, day = moment.hour * 60 + moment.minute, moment.weekday()
         if self.opens < self.closes:
             return day in self.days and self.opens <= minute < self.closes
@@ -70,12 +72,14 @@ class Calendar:
     days_off: frozenset[date] = frozenset()
 
     def is_open(self, now: float) -> bool:
+        """Whether owners may be mailed at that time."""
         moment = datetime.fromtimestamp(now, self.zone)
         if moment.date() in self.days_off:
             return False
         return not self.hours or any(hours.hold(moment) for hours in self.hours)
 
     def next_open(self, now: float) -> float:
+        """The first time, from then on, at which they may."""
         if self.is_open(now):
             return now
         today = datetime.fromtimestamp(now, self.zone).date()
@@ -96,16 +100,25 @@ class Appointment:
 
     @classmethod
     def parse(cls, text: str) -> "Appointment":
+        """Reads one. Raises ValueError, with the fix."""
         days, rest = _split_days(text)
         if not rest:
             raise ValueError(f'"{text}" needs a time of day: write one like mon 09:00')
         return cls(days, _minutes(rest))
 
     def latest(self, now: float, zone: tzinfo) -> float:
+        """The last time, up to `now`, at which it fell due."""
         today = datetime.fromtimestamp(now, zone).date()
         days = (today - timedelta(days=back) for back in range(9))
         moments = (_at(day, self.minute, zone) for day in days if day.weekday() in self.days)
         return next(moment for moment in moments if moment <= now)
+
+
+def moment_in_words(moment: float, now: float, zone: tzinfo) -> str:
+    """As in "Fri 00:00", and with the date where the day of the week would not be enough."""
+    then = datetime.fromtimestamp(moment, zone)
+    day = f"{then:%a}" if abs(now - moment) < 5.5 * 86400 else f"{then:%a} {then.day} {then:%b}"
+    return f"{day} {then:%H:%M}"
 
 
 def _at(day: date, minute: int, zone: tzinfo) -> float:

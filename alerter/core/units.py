@@ -52,7 +52,7 @@ _CLOCK = re.compile(r"(?:([0-9]{1,5})-)?([0-9]{1,5}):([0-5][0-9]):([0-5][0-9])")
 
 
 def parse(text: str, kind: Kind) -> float:
-    """Raises ValueError, with the fix, for anything but a quantity of that kind."""
+    """The quantity that this text states. Raises ValueError, with the fix, for any other text."""
     word = text.strip().lower()
     if kind is Kind.DURATION and (clock := _CLOCK.fullmatch(word)):
         days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
@@ -87,17 +87,19 @@ def _fix(text: str, kind: Kind) -> str:
 
 
 def duration(text: str) -> float:
+    """The seconds that this text states."""
     return parse(text, Kind.DURATION)
 
 
 def number(value: float) -> str:
-    """Two figures for small values, whole numbers from ten on."""
+    """A number as text: two figures for small values, and whole numbers from ten on."""
     if abs(value) >= 10:
         return f"{value:,.0f}"
     return f"{round(value, 1 if abs(value) >= 1 else 2):g}"
 
 
 def span(seconds: float) -> str:
+    """Seconds as text, in their two largest units: "1 h 30 min"."""
     if math.isinf(seconds):
         return "unlimited"
     left = round(max(seconds, 0))
@@ -113,13 +115,21 @@ def span(seconds: float) -> str:
     return " ".join(words)
 
 
+def rough_span(seconds: float) -> str:
+    """A span as one would say it: to the minute, and from three hours on to the hour."""
+    unit = HOUR if seconds >= 3 * HOUR else MINUTE if seconds >= MINUTE else 1
+    return span(round(seconds / unit) * unit)
+
+
 def size(value: float) -> str:
+    """Bytes as text."""
     if value >= 2 * TIB:
         return f"{number(value / TIB)} TB"
     return f"{number(value / GIB)} GB" if value >= GIB else f"{value / MIB:.0f} MB"
 
 
 def show(value: float, kind: Kind) -> str:
+    """A value of that kind as text."""
     if math.isnan(value):
         return "unknown"
     match kind:

@@ -13,7 +13,7 @@ mail:
   admins: ops@example.edu
 
 defaults:
-  snooze: 3h
+  snooze: 3d
   except:
     - {account: cryoem, reason: waits for the microscope}
 

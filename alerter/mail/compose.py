@@ -1,6 +1,7 @@
 """From a mail in the outbox to its words."""
 
 import logging
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
 from alerter.core.memory.mail import AdminMail, DigestMail, Mail, Notice, NoticeMail, SummaryMail
 from alerter.core.policy import OWNER
+from alerter.core.schedule import Calendar
 from alerter.core.text import plain
 from alerter.mail.addresses import first_name
 from alerter.mail.digest import section
@@ -19,6 +21,7 @@ from alerter.mail.templates import Templates
 
 log = logging.getLogger(__name__)
 _IN_FULL = 8  # entries; the rest get a line each
+_MOST_ROWS = 24  # in all entries, as mail programs cut off what comes after 100 kB
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,9 @@ class Composer:
         for notice in mail.notices:
             groups[notice.job.array or notice.job.key].append(notice)
         ordered = sorted(groups.values(), key=_urgency)
-        entries = [entry(notices, now, zone, self.config.web.url) for notices in ordered]
-        agains = [notice.again for notice in mail.notices if notice.again]
-        again = calendar.next_open(now + min(agains)) if agains else None
+        rows = _MOST_ROWS // min(max(len(ordered), 1), _IN_FULL)
+        entries = [entry(notices, now, zone, self.config.web.url, rows) for notices in ordered]
+        again = _next_mail(mail.notices, now, calendar)
         data: dict[str, Any] = {}
         if isinstance(mail, DigestMail):
             data = {"digests": [section(letter, zone) for letter in mail.data.letters]}
@@ -87,8 +90,30 @@ class Composer:
             "entries": entries[:_IN_FULL],
             "others": entries[_IN_FULL:],
             "again": day_and_time(again, now, zone) if again else "",
+            "site": self.config.web.url,
+            "contact": self._contact(),
             "when": lambda time: full_time(time, zone),
         }
+
+    def _contact(self) -> str:
+        """The address at which an owner reaches a person."""
+        if not (mail := self.config.mail):
+            return ""
+        return mail.reply_to[1] if mail.reply_to else next(iter(mail.admins), mail.sender[1])
+
+
+def _next_mail(notices: list[Notice], now: float, calendar: Calendar) -> float | None:
+    """When the owner hears of these jobs again, unless a time limit or a cancel comes first."""
+    times = {
+        again: calendar.next_open(now + again) for again in {it.again for it in notices} if again
+    }
+
+    def comes(notice: Notice, at: float) -> bool:
+        job, cancel = notice.job, math.inf if notice.wait is None else now + notice.wait
+        return at < cancel and not job.limit - job.elapsed(now) <= at - now
+
+    coming = (times[it.again] for it in notices if it.again and comes(it, times[it.again]))
+    return min(coming, default=None)
 
 
 PARTS = (".subject.txt", ".txt", ".html")

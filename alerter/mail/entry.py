@@ -7,19 +7,26 @@ from datetime import datetime, timedelta, tzinfo
 
 from alerter.core import units
 from alerter.core.job import Job
+from alerter.core.memory.diagnosis import LAUNCHER
 from alerter.core.memory.evidence import Evidence, Strip
 from alerter.core.memory.mail import Notice
-from alerter.core.text import counted, plain
+from alerter.core.review.evidence import MOST_STRIPS
+from alerter.core.rules.spoken import noun
+from alerter.core.text import capitalised, counted, plain
 from alerter.core.units import Kind, number, show, size, span
-from alerter.mail import advice
+from alerter.mail.finding import cores_of, diagnosis_of, finding, waste
 from alerter.schedulers.registry import commands_for
 
 _BARS = "▁▂▃▄▅▆▇█"
 _NOT_MEASURED = "·"
+_LONGEST_NAME = 800  # characters for an array's tasks; a longer one names only the first few
+_MOST_NAMED = 50
 
 
 @dataclass(frozen=True)
 class Row:
+    """One GPU or node of an entry."""
+
     label: str
     sparkline: str
     levels: list[float | None]  # from 0 to 1
@@ -31,31 +38,43 @@ class Row:
 
 @dataclass(frozen=True)
 class Entry:
+    """One job, or some tasks of one array. A field that does not apply is empty."""
+
     id: str  # as the scheduler's commands take it
     name: str
     count: int  # of array tasks
+    named: int  # of those, how many `id` and the commands name; fewer only for very many
     example: str  # the job whose figures are shown
     holds: str
     headline: str
     observed: str
+    measured: str  # what the rows show
     start: str
     end: str
     rows: list[Row]
     more_rows: int
     context: str
     cause: str
+    remedy: str
     waste: str
     findings: list[str]
     advice: list[str]
     stop: str
-    request: str
+    stop_also_ends: str
+    stop_waiting: str
+    request: str  # flags to add where that is enough, and otherwise the same as `edit`
+    edit: str
     snooze: str
+    snooze_for: str
+    snooze_until: str
+    snooze_replaces: str
     cancel_at: str
+    cancel_if: str
     url: str
 
 
 def sparkline(levels: Sequence[float | None]) -> str:
-    """Levels are from 0 to 1. Anything above 2% rises off the floor."""
+    """Levels from 0 to 1 as a line of bars. Anything above 2% rises off the floor."""
     return "".join(
         _NOT_MEASURED if level is None else _BARS[min(max(math.ceil(level * 7 - 0.14), 0), 7)]
         for level in levels
@@ -63,6 +82,7 @@ def sparkline(levels: Sequence[float | None]) -> str:
 
 
 def day_and_time(time: float, now: float, zone: tzinfo) -> str:
+    """As in "tomorrow at 14:05"."""
     moment, today = datetime.fromtimestamp(time, zone), datetime.fromtimestamp(now, zone).date()
     days = {today: "today", today + timedelta(days=1): "tomorrow"}
     return (
@@ -71,111 +91,86 @@ def day_and_time(time: float, now: float, zone: tzinfo) -> str:
 
 
 def full_time(time: float, zone: tzinfo) -> str:
+    """As in "Mon 4 Jan 14:05 UTC"."""
     moment = datetime.fromtimestamp(time, zone)
     return f"{moment:%a} {moment.day} {moment:%b %H:%M %Z}"
 
 
-def entry(notices: Sequence[Notice], now: float, zone: tzinfo, site: str) -> Entry:
-    """The notices are of one job or one array, under any rules."""
-    waits = [notice.wait for notice in notices if notice.wait is not None]
+def entry(
+    notices: Sequence[Notice], now: float, zone: tzinfo, site: str, most_rows: int = MOST_STRIPS
+) -> Entry:
+    """Words the notices of one job or one array, which may be under several rules."""
+    warnings = [notice for notice in notices if notice.wait is not None]
     lead = min(notices, key=lambda it: (it.wait is None, not it.evidence.metric))
-    job, evidence = lead.job, lead.evidence
-    commands = commands_for(job)
+    job, evidence, commands = lead.job, lead.evidence, commands_for(lead.job)
     jobs = list({notice.job.key: notice.job for notice in notices}.values())
-    own = [notice for notice in notices if notice.job.key == job.key]
-    # The claim has to quiet the rule that threatens, and is of no use where that allows none.
-    snooze = lead.snooze if waits else max(notice.snooze for notice in notices)
+    named = jobs if len(commands.name(jobs)) <= _LONGEST_NAME else jobs[:_MOST_NAMED]
+    diagnosis, found = diagnosis_of(evidence), finding(job, evidence, now, zone)
+    edit = commands.edit(job, diagnosis.need) if diagnosis.need else None
+    seconds, until = _snooze(notices, now)
+    snooze = commands.snooze(named, seconds) if seconds else ""
+    first = min(warnings, key=lambda it: it.wait or 0, default=None)
+    strips = sorted(evidence.strips, key=lambda strip: not strip.low)[:most_rows]
     clock = "%H:%M" if evidence.shown < 20 * units.HOUR else "%a %H:%M"
     return Entry(
-        id=commands.name(jobs),
+        id=commands.name(named),
         name=plain(job.name, 60),
         count=len(jobs),
+        named=len(named),
         example=job.label,
         holds=holds(job),
-        headline=_headline(job, evidence),
-        observed=_observed(job, evidence),
+        headline=found.headline,
+        observed=found.observed,
+        measured=capitalised(noun(evidence.metric)),
         start=f"{datetime.fromtimestamp(evidence.end - evidence.shown, zone):{clock}}",
         end=f"{datetime.fromtimestamp(evidence.end, zone):{clock}}",
-        rows=[_row(strip, job, evidence.kind) for strip in evidence.strips],
-        more_rows=evidence.parts - len(evidence.strips),
+        rows=[_row(strip, job, evidence.kind) for strip in evidence.strips if strip in strips],
+        more_rows=evidence.parts - len(strips),
         context=_context(job, evidence),
-        cause=advice.cause(job, evidence),
-        waste=advice.waste(job, evidence, now),
-        findings=[f"{it.rule}: {'; '.join(it.evidence.findings)}" for it in own],
+        cause=plain(diagnosis.happened),
+        remedy=diagnosis.remedy.replace(LAUNCHER, commands.launcher or "a parallel launcher"),
+        waste=waste(job, evidence, now),
+        findings=[
+            f"{it.rule}: {'; '.join(it.evidence.findings)}"
+            for it in notices
+            if it.job.key == job.key
+        ],
         advice=list(dict.fromkeys(notice.advice for notice in notices if notice.advice)),
-        stop=commands.stop(jobs),
-        request=commands.request(job, advice.request(job, evidence)),
-        snooze=commands.snooze(jobs, snooze) if snooze else "",
-        cancel_at=full_time(now + min(waits), zone) if waits else "",
+        stop=commands.stop(named),
+        stop_also_ends=commands.stop_also_ends(job),
+        stop_waiting=commands.stop_waiting_tasks(job),
+        request=edit.flags_or_words if edit else "",
+        edit=edit.words if edit else "",
+        snooze=snooze,
+        snooze_for=span(until - now) if snooze else "",
+        snooze_until=full_time(until, zone) if snooze else "",
+        snooze_replaces=commands.snooze_replaces if snooze else "",
+        cancel_at=full_time(now + min(it.earliest_cancel for it in warnings), zone)
+        if first
+        else "",
+        cancel_if=first.cancel_if if first and all(it.cancel_if for it in warnings) else "",
         url=site and f"{site}/jobs/{job.id}",
     )
 
 
+def _snooze(notices: Sequence[Notice], now: float) -> tuple[float, float]:
+    """The snooze to claim, and until when at least it protects every one of these jobs."""
+    offers = [notice for notice in notices if notice.snooze]
+    if {notice.job.key for notice in offers} != {notice.job.key for notice in notices}:
+        return 0, now
+    seconds = min(notice.snooze for notice in offers)
+    until = min(now + seconds, *(notice.snooze_until or math.inf for notice in offers))
+    return (seconds, until) if until > now else (0, now)
+
+
 def holds(job: Job) -> str:
+    """As in "4 H100 GPUs and 32 cores on gpu01"."""
     models = {gpu.model for node in job.nodes for gpu in node.gpus}
     model = plain(models.pop()).upper() if len(models) == 1 else ""
     things = [counted(job.gpus, f"{model} GPU".strip())] if job.gpus else []
-    things.append(_cores(job))
+    things.append(cores_of(job))
     where = counted(len(job.nodes), "node") if len(job.nodes) > 1 else plain(job.nodes[0].name)
     return f"{' and '.join(things)} on {where}"
-
-
-def _cores(job: Job) -> str:
-    return f"{number(job.cores)} core{'' if job.cores == 1 else 's'}"
-
-
-def _idle_parts(evidence: Evidence) -> int:
-    return min(evidence.idle_parts, evidence.low_parts)
-
-
-def _headline(job: Job, evidence: Evidence) -> str:
-    about, length = advice.about_of(evidence), span(evidence.end - evidence.start)
-    parts, used = evidence.parts, _used(job, evidence)
-    if about == "gpu" and (idle := _idle_parts(evidence)):
-        which = f"{idle} of {parts} GPUs" if idle < parts else counted(parts, "GPU")
-        return f"{'GPU' if parts == 1 else which} idle for {length}"
-    if about == "cpu" and 0 < (idle := _idle_parts(evidence)) < parts:
-        return f"{idle} of {parts} nodes idle for {length}"
-    if about == "gpu" and used:
-        return f"{'GPU' if job.gpus == 1 else 'GPUs'} {used} busy for {length}"
-    if about and used:
-        return f"{used} used for {length}"
-    return evidence.findings[0].partition(": ")[0]
-
-
-def _used(job: Job, evidence: Evidence) -> str:
-    if evidence.mean is None or evidence.peak is None or evidence.low_parts < evidence.parts:
-        return ""
-    match evidence.metric:
-        case "gpu.util":
-            return show(evidence.mean, Kind.PERCENT)
-        case "cpu.util" | "cpu.cores":
-            cores = evidence.mean * (job.cores / 100 if evidence.kind is Kind.PERCENT else 1)
-            return f"{number(cores)} of {_cores(job)}"
-        case "mem.util" | "mem.used" if job.mem:
-            peak = evidence.peak * (job.mem / 100 if evidence.kind is Kind.PERCENT else 1)
-            return f"at most {size(peak)} of {size(job.mem)} of memory"
-    return ""
-
-
-def _observed(job: Job, evidence: Evidence) -> str:
-    """What follows "Your job holds ..., but"."""
-    about, length = advice.about_of(evidence), span(evidence.end - evidence.start)
-    if not evidence.metric:
-        return "that request is outside this cluster's policy"
-    if about == "gpu" and (idle := _idle_parts(evidence)):
-        if idle < evidence.parts:
-            return f"{idle} of the GPUs {'has' if idle == 1 else 'have'} been idle for {length}"
-        return f"{'the GPU has' if idle == 1 else 'the GPUs have'} been idle for {length}"
-    if about == "cpu" and 0 < (idle := _idle_parts(evidence)) < evidence.parts:
-        return f"{idle} of the nodes {'has' if idle == 1 else 'have'} been idle for {length}"
-    if about and (used := _used(job, evidence)):
-        if about == "gpu":
-            subject = "the GPU has" if job.gpus == 1 else "the GPUs have"
-            return f"{subject} been {used} busy for {length}"
-        average = " on average" if about == "cpu" else ""
-        return f"it has used {used}{average} in the last {length}"
-    return f"its {evidence.metric} has been outside this cluster's policy for {length}"
 
 
 def _row(strip: Strip, job: Job, kind: Kind) -> Row:
@@ -195,7 +190,7 @@ def _row(strip: Strip, job: Job, kind: Kind) -> Row:
 def _context(job: Job, evidence: Evidence) -> str:
     said = []
     if evidence.cores_mean is not None:
-        said.append(f"CPU: {number(evidence.cores_mean)} of {_cores(job)}.")
+        said.append(f"CPU: {number(evidence.cores_mean)} of {cores_of(job)}.")
     if evidence.mem_peak is not None:
         held = f" of {size(job.mem)}" if job.mem else ""
         said.append(f"Memory: peak {size(evidence.mem_peak)}{held}.")

@@ -1,14 +1,14 @@
-"""Tries a site's templates and address maps before any mail depends on them."""
+"""Tries a site's templates before any mail depends on them."""
 
 from msgspec.structs import replace
 
-from alerter.config.addressmap import read_map
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
 from alerter.core.ended_job import EndedJob
 from alerter.core.errors import likely
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.memory import alerts
+from alerter.core.memory.diagnosis import Cause, Diagnosis, Need, Part, Resource
 from alerter.core.memory.evidence import Evidence, Strip
 from alerter.core.memory.letters import Letter, SimilarJobs
 from alerter.core.memory.mail import (
@@ -31,18 +31,9 @@ from alerter.mail.templates import Templates
 
 
 def problems_of(config: Config) -> list[Problem]:
-    """The mistakes in the site's templates and address maps."""
-    found = _in_templates(config) if config.templates else []
-    for path in filter(None, (config.mail.map, config.mail.sponsors) if config.mail else ()):
-        try:
-            read_map(path)
-        except Invalid as invalid:
-            found += invalid.problems
-    return found
-
-
-def _in_templates(config: Config) -> list[Problem]:
-    assert config.templates
+    """The mistakes in the site's templates."""
+    if not config.templates:
+        return []
     composer = Composer(config)
     if found := composer.templates.compile_all():
         return found
@@ -65,14 +56,33 @@ def _in_templates(config: Config) -> list[Problem]:
 def samples() -> list[Mail]:
     """Made-up mails of every kind, which reach the branches of the built-in templates."""
     node = Node("gpu1", 8, 8, 64 * GIB, (Gpu(0), Gpu(1)))
-    job = Job("7", "7", "user", 0, (node,), name="train", time_limit=24 * HOUR)
+    job = Job(
+        "7",
+        "7",
+        "user",
+        0,
+        (node,),
+        name="train",
+        time_limit=24 * HOUR,
+        submitted="tres_per_job=gres/gpu:2",
+    )
     strips = [
         Strip("gpu1", i, [90.0 * i, None], 100, 90.0 * i, 90.0 * i, not i, GIB) for i in (0, 1)
     ]
     findings = ["max(gpu.util) < 1% over 1h on any gpu: measured 0% to 90%"]
+    diagnosis = Diagnosis(
+        Resource.GPU,
+        Cause.TOO_MANY_GPUS,
+        "cause",
+        "remedy",
+        [Part("gpu1", 0)],
+        0,
+        True,
+        Need(gpus=1),
+    )
     evidence = Evidence(
         0, HOUR, findings, "gpu.util", Kind.PERCENT, shown=HOUR, strips=strips, parts=3,
-        low_parts=2, idle_parts=2, working_parts=1, mean=45, peak=45, cores_mean=1, mem_peak=GIB,
+        low_parts=2, mean=45, peak=45, cores_mean=1, mem_peak=GIB, diagnosis=diagnosis,
     )  # fmt: skip
     full = Notice(job, "idle-gpu", 0, evidence, "advice", HOUR, HOUR, HOUR)
     bare = Notice(job, "request", 0, Evidence(0, 0, ["cpus_per_gpu > 2: is 4"]))

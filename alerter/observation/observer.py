@@ -102,7 +102,7 @@ class Observer:
             elif job.end is not None:
                 # An ended job's record no longer names its GPUs.
                 if old.end is None:
-                    ends.append(replace(old, end=job.end))
+                    ends.append(replace(old, end=job.end, out_of_memory=job.out_of_memory))
                     roster.put(ends[-1])
             else:
                 job = job.after(old, now)

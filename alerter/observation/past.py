@@ -88,7 +88,10 @@ def _add(past: Past, jobs: list[Job]) -> None:
     for job in jobs:
         versions = past.runs.setdefault(job.key, [(job.start, job)])
         if job.end is not None and versions[-1][1].end is None:
-            past.runs[job.key] = [(seen, replace(old, end=job.end)) for seen, old in versions]
+            past.runs[job.key] = [
+                (seen, replace(old, end=job.end, out_of_memory=job.out_of_memory))
+                for seen, old in versions
+            ]
 
 
 def _end_the_missing(past: Past, listed: set[str], state: State) -> None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -17,15 +17,16 @@ from alerter.core.metric import CONTEXT, per_of
 from alerter.core.notices.decide import decide
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.notices.reviews import every_case
-from alerter.core.review import doubts
+from alerter.core.review import doubts, need
 from alerter.core.review.cards import BEFORE, NodeCards
-from alerter.core.review.review import Case, Review, review
+from alerter.core.review.need import Relatives
+from alerter.core.review.review import Case, Review, fitted_to, review
 from alerter.core.review.whole_run import CardSeries, SourceRun, WholeRun
 from alerter.core.view import SILENCE, View
 from alerter.metrics.runs.cards import fetch_cards
 from alerter.metrics.runs.series import fetch_series
 from alerter.metrics.stores.query import MetricStore
-from alerter.observation.neighbours import Neighbours
+from alerter.observation.known_jobs import KnownJobs
 
 MOST_CELLS = 250_000  # parts times intervals of one job; a longer run is fetched only so far back
 _BATCH_CELLS = 200_000  # of the jobs that are fetched together
@@ -49,16 +50,18 @@ class Reviewer:
         self,
         config: Config,
         stores: Sequence[MetricStore],
-        neighbours: Neighbours,
+        known: KnownJobs,
         view: View,
         now: float,
     ) -> None:
         self.config, self.view, self.now = config, view, now
-        self._sources = list(zip(config.metrics, stores, strict=True))
-        self._neighbours = neighbours
+        sections = [each.with_cpus_per_node(config.jobs.cpus_per_node) for each in config.metrics]
+        self._sources = list(zip(sections, stores, strict=True))
+        self._known = known
         self._interval = min((section.interval for section in config.metrics), default=60)
         self.failures = {usage.name: usage.error for usage in view.usage if usage.error}
         self.reviews: dict[str, Review] = {}
+        self._relatives: dict[tuple[str, str, str], Relatives] = {}
 
     def decide(
         self,
@@ -91,12 +94,45 @@ class Reviewer:
         for batch in self._batches(cases, memory):
             for wanted, run in zip(batch, self._fetch(batch), strict=True):
                 for case in wanted.cases:
-                    failure = self._failure_for(case)
-                    self.reviews[case.track] = (
-                        Review(failure=failure) if failure else review(case, run)
-                    )
+                    self.reviews[case.track] = self._answer(case, run)
             if hurry():
                 return
+
+    def _answer(self, case: Case, run: WholeRun) -> Review:
+        if failure := self._failure_for(case):
+            return Review(failure=failure)
+        found, job = review(case, run, self.config.timezone), case.job
+        own = found.diagnosis.need if found.diagnosis else None
+        if not own or not (job.array or own.mem):
+            return found
+        if (kind := (job.user, job.name, job.array)) not in self._relatives:
+            self._relatives[kind] = self._relatives_of(case)
+        return fitted_to(found, job, self._relatives[kind])
+
+    def _relatives_of(self, case: Case) -> Relatives:
+        """The peaks of all tasks of the job's array, and whether a like job ran out of memory."""
+        job, now = case.job, self.now
+        listed, ended = self._known.like(job, now)
+        killed = any(it.out_of_memory and not it.runs_at(now) for it in listed)
+        killed = killed or any(it.out_of_memory for it in ended)
+        if not job.array:
+            return Relatives(out_of_memory=killed)
+        # A task that has only just started has no peak yet, and cannot raise the need.
+        slack = max(it.lag + SILENCE * it.interval for it, _ in self._sources)
+        tasks = [it for it in listed if it.array == job.array and it.elapsed(now) > slack]
+        running = [it for it in tasks if it.runs_at(now)]
+        peaks = [need.peaks_of_ended(it) for it in ended if it.job().array == job.array]
+        in_history = {it.id for it in ended}
+        cells = sum(_parts(it) * (now - it.start) for it in running) / self._interval
+        if cells > MOST_CELLS or any(
+            not it.runs_at(now) and it.id not in in_history for it in tasks
+        ):
+            return Relatives([need.Peaks(None, None, None, None)], killed)
+        for first in range(0, len(running), _BATCH_JOBS):
+            some = running[first : first + _BATCH_JOBS]
+            runs = self._fetch([_Wanted(it, [case], it.start, 0) for it in some])
+            peaks += map(need.peaks_of, runs)
+        return Relatives(peaks, killed)
 
     def _failure_for(self, case: Case) -> str:
         """The failure of a source that could have spoken for this job."""
@@ -146,7 +182,9 @@ class Reviewer:
         runs = {it.job.key: WholeRun(it.job, self.now, it.since, [], []) for it in batch}
         if measured:
             hosts = {node.name for wanted in measured for node in wanted.job.nodes}
-            others = list(self._neighbours(hosts, min(map(self._shared_since, measured)), self.now))
+            others = list(
+                self._known.on_nodes(hosts, min(map(self._shared_since, measured)), self.now)
+            )
             by_host: dict[str, list[Job]] = defaultdict(list)
             for other in others:
                 for node in other.nodes:
@@ -182,20 +220,10 @@ class Reviewer:
         runs: dict[str, WholeRun],
     ) -> None:
         now, interval = self.now, section.interval
-        sharers = {
-            wanted.job.key: [
-                other
-                for node in wanted.job.nodes
-                for other, _ in doubts.sharers(wanted.job, node, runs[wanted.job.key].neighbours)
-            ]
-            for wanted in batch
-        }
         lately = now - min(max(it.window for it in batch), doubts.LONGEST_WINDOW)
         lately -= section.lag + (SILENCE + 1) * interval
-        wanted_jobs = {job.key: (job, lately) for own in sharers.values() for job in own}
-        wanted_jobs |= {it.job.key: (it.job, it.since) for it in batch}
-        stats = _statistics(section, batch)
-        series = fetch_series(section, store, stats, list(wanted_jobs.values()), others, now)
+        spans = [(it.job, it.since) for it in batch]
+        series = fetch_series(section, store, _statistics(section, batch), spans, others, now)
         with_gpus = [it.job for it in batch if it.job.gpus]
         cards: dict[str, list[CardSeries]] = defaultdict(list)
         for card in fetch_cards(section, store, with_gpus, lately, now) if with_gpus else ():
@@ -212,12 +240,12 @@ class Reviewer:
                 cards=[
                     it for node in job.nodes if node.gpus for it in cards[short_name(node.name)]
                 ],
-                sharers_cores={
-                    it.key: series[it.key]["cpu.cores"]
-                    for it in sharers[job.key]
-                    if "cpu.cores" in stats
-                },
             )
+            if rivals := doubts.possible_rivals(runs[job.key], source, wanted.window):
+                spans, cpu = [(it, lately) for it in rivals], {"cpu.cores": {"mean"}}
+                found = fetch_series(section, store, cpu, spans, others, now)
+                cores = {key: own["cpu.cores"] for key, own in found.items()}
+                source = replace(source, sharers_cores=cores)
             self._add_time_before(section, store, wanted, source, runs[job.key])
             runs[job.key].sources.append(source)
 
@@ -238,9 +266,9 @@ class Reviewer:
                 before = start - BEFORE * section.interval
                 there = msgspec.structs.replace(job, nodes=(node,))
                 source.cards.extend(fetch_cards(section, store, [there], before, start))
-                known = {job.key, *(other.key for other in run.neighbours)}
-                earlier = self._neighbours({node.name}, before, start)
-                run.neighbours.extend(other for other in earlier if other.key not in known)
+                have = {job.key, *(other.key for other in run.neighbours)}
+                earlier = self._known.on_nodes({node.name}, before, start)
+                run.neighbours.extend(other for other in earlier if other.key not in have)
 
 
 def _parts(job: Job) -> int:

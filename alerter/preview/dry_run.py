@@ -9,7 +9,7 @@ from alerter.core.memory.mail import Mail
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.review.review import Reviews
 from alerter.core.view import View
-from alerter.observation.neighbours import among
+from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
 from alerter.observation.past import recall
 from alerter.observation.reviewer import Reviewer
@@ -40,7 +40,7 @@ def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
         observer.add(past.at(at))
         observer.measure(at, restore=at == now)
         view, memory = observer.view(state, at, past.error), state.memory()
-        reviewer = Reviewer(config, observer.stores, among(past.at(at), state), view, at)
+        reviewer = Reviewer(config, observer.stores, KnownJobs(past.at(at), state), view, at)
         plan, ended = reviewer.decide(memory, every_low_job=True), history.for_digests(state)
         digests = plan_digests(Situation(policy, view, memory, at), ended, math.inf, plan.tripped)
         if_due = [work_out(each, policy, memory, ended, at) for each in policy.digests.values()]

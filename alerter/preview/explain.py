@@ -10,7 +10,7 @@ from alerter.core.errors import Failure, Refusal
 from alerter.core.memory.events import Event
 from alerter.core.memory.tables import Memory
 from alerter.core.text import plain
-from alerter.observation.neighbours import among
+from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.past import find
 from alerter.preview.one_job import JudgedJob, judge_job, observe_job
 from alerter.schedulers.registry import open_source
@@ -58,7 +58,7 @@ def explain(config: Config, name: str, at: float, now: float) -> Explanation | R
         job = next(each for each in jobs if each.key == key)
         observer, memory = observe_job(config, job, jobs, moment, SHOWN), state.memory()
         error = "" if ended else past.error
-        judged = judge_job(observer, job, among(jobs, state), state, memory, moment, error)
+        judged = judge_job(observer, job, KnownJobs(jobs, state), state, memory, moment, error)
         events = [event for event in state.events(key) if event.at <= at]
         ended_job = history.run_of(state, key) if ended else None
     return Explanation(judged, ended, memory, events, ended_job)

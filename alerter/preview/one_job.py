@@ -6,6 +6,7 @@ from functools import cached_property
 
 from alerter.config.site import Config
 from alerter.core.job import Job
+from alerter.core.memory.evidence import Evidence
 from alerter.core.memory.tables import Memory
 from alerter.core.notices.plan import Plan
 from alerter.core.review.review import Reviews
@@ -13,9 +14,10 @@ from alerter.core.rules.judge import Judgement
 from alerter.core.rules.reasons import Reasons
 from alerter.core.verdict import NONE
 from alerter.core.view import View
-from alerter.observation.neighbours import Neighbours
+from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
 from alerter.observation.reviewer import Reviewer
+from alerter.preview.diagnoses import leading_evidence
 from alerter.state.state import State
 
 
@@ -34,6 +36,11 @@ class JudgedJob:
     def slot(self) -> int:
         """The job's slot in the view."""
         return self.view.roster.slots[self.job.key]
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """What the review found, if some rule finds the job low."""
+        return leading_evidence(self.job, self.slot, self.plan, self.reviews)
 
     @cached_property
     def reasons(self) -> Reasons:
@@ -62,7 +69,7 @@ def observe_job(
 def judge_job(
     observer: Observer,
     job: Job,
-    neighbours: Neighbours,
+    known: KnownJobs,
     state: State,
     memory: Memory,
     at: float,
@@ -70,6 +77,6 @@ def judge_job(
 ) -> JudgedJob:
     """Judges and reviews the job that `observe_job` has fetched, as the daemon would."""
     view = replace(observer.view(state, at, listing_error), partial=True)
-    reviewer = Reviewer(observer.config, observer.stores, neighbours, view, at)
+    reviewer = Reviewer(observer.config, observer.stores, known, view, at)
     plan = reviewer.decide(memory, every_low_job=True, only=job)
     return JudgedJob(job, at, view, plan, reviewer.reviews, view.failures | reviewer.failures)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from alerter.core.rules.judge import Judgement
 from alerter.core.units import HOUR
 from alerter.core.verdict import LOW, OK, Verdict
 from alerter.metrics.stores.query import MetricStore
-from alerter.observation.neighbours import among
+from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
 from alerter.observation.reviewer import Reviewer
 from alerter.state import history
@@ -74,6 +74,22 @@ def replay(
         return _Replay(config, runs, stores, scratch).run(times, until, progress)
 
 
+class _KnownInReplay(KnownJobs):
+    """A replay knows many jobs, so they are looked up by node."""
+
+    @cached_property
+    def _by_host(self) -> dict[str, list[Job]]:
+        found: dict[str, list[Job]] = defaultdict(list)
+        for job in self.jobs:
+            for node in job.nodes:
+                found[node.name].append(job)
+        return found
+
+    def on_nodes(self, hosts: set[str], since: float, until: float) -> list[Job]:
+        there = [job for host in hosts for job in self._by_host[host]]
+        return KnownJobs(there).on_nodes(hosts, since, until)
+
+
 class _Replay:
     def __init__(
         self,
@@ -87,10 +103,7 @@ class _Replay:
         self.observer, self.memory, self.outcome = Observer(config, stores), Memory(), Outcome()
         self.roster = self.observer.roster
         self.outcome.jobs = {key: versions[-1][1] for key, versions in runs.items()}
-        self._by_host: dict[str, list[Job]] = defaultdict(list)
-        for job in self.outcome.jobs.values():
-            for node in job.nodes:
-                self._by_host[node.name].append(job)
+        self._known = _KnownInReplay(list(self.outcome.jobs.values()), scratch)
         self._starts = deque(sorted((v[0][1] for v in runs.values()), key=lambda job: job.start))
         later = (version for versions in runs.values() for version in versions[1:])
         self._changes = deque(sorted(later, key=lambda version: version[0]))
@@ -112,7 +125,7 @@ class _Replay:
                     self.roster.put(job)
             self.observer.measure(now, ahead)
             view = self.observer.view(None, now)
-            reviewer = Reviewer(self.config, self.observer.stores, self._neighbours, view, now)
+            reviewer = Reviewer(self.config, self.observer.stores, self._known, view, now)
             plan = reviewer.decide(self.memory)
             if reviewer.failures:
                 self.outcome.failure = "; ".join(reviewer.failures.values())
@@ -122,9 +135,6 @@ class _Replay:
             self._count(plan)
             progress(now)
         return self.outcome
-
-    def _neighbours(self, hosts: set[str], since: float, until: float) -> Iterable[Job]:
-        return among([job for host in hosts for job in self._by_host[host]])(hosts, since, until)
 
     def _update_roster(self, now: float, ahead: float) -> None:
         """Jobs enter the roster before they start, so that their data comes in large queries."""

@@ -2,9 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from alerter.core.job import Job
-from alerter.core.review.sizing import Request
+from alerter.core.memory.diagnosis import Need
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to a job's own submission."""
+
+    words: str  # as in "replace --gres=gpu:a100:4 by --gres=gpu:a100:1"
+    remove: tuple[str, ...] = ()  # the long names of the options to drop
+    add: tuple[str, ...] = ()  # empty where the scheduler's options are the site's own
+    adding_is_enough: bool = False  # after the job's own options, `add` alone has the same effect
+
+    @property
+    def flags_or_words(self) -> str:
+        """What to print after "Next time ask for"."""
+        return " ".join(self.add) if self.adding_is_enough else self.words.removeprefix("ask for ")
 
 
 class Commands:
@@ -14,6 +30,7 @@ class Commands:
     """
 
     launcher = ""  # the program that starts a process on each of a job's nodes
+    snooze_replaces = ""  # what the command to snooze overwrites
 
     def name(self, jobs: Sequence[Job]) -> str:
         """Names exactly these jobs, in the form that the scheduler's commands take."""
@@ -27,9 +44,17 @@ class Commands:
         """The command with which their owner pauses the notices about these jobs."""
         return ""
 
-    def request(self, job: Job, request: Request) -> str:
-        """What to ask for next time, in place of what this job asked for."""
+    def stop_also_ends(self, job: Job) -> str:
+        """What else the command to stop this job ends, in words."""
         return ""
+
+    def stop_waiting_tasks(self, job: Job) -> str:
+        """The command that ends the tasks of this job's array that have not started."""
+        return ""
+
+    def edit(self, job: Job, need: Need) -> Edit | None:
+        """How to ask for only that much next time, or None where no edit is known to be safe."""
+        return None
 
 
 def snooze_claim(seconds: float) -> str:

@@ -15,7 +15,7 @@ from alerter.core.units import DAY, HOUR, MINUTE
 from alerter.core.view import View
 from alerter.history.importer import AccountingImporter
 from alerter.observation.cycle_result import CycleResult
-from alerter.observation.neighbours import among
+from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
 from alerter.observation.reviewer import Reviewer
 from alerter.schedulers.registry import open_source
@@ -57,8 +57,8 @@ class Cycle:
         view = self._look(now)
         if finished := self.observer.finished(now):
             history.add_watched(self.state, [measure_ended(job, view) for job in finished])
-        neighbours = among(self.observer.roster, self.state)
-        reviewer = Reviewer(self.config, self.observer.stores, neighbours, view, now)
+        known = KnownJobs([*self._ended, *self.observer.roster], self.state)
+        reviewer = Reviewer(self.config, self.observer.stores, known, view, now)
         plan = reviewer.decide(self.memory, hurry=self._out_of_review_time())
         self.latest = CycleResult(self.config, now, view, plan, self.memory, self._ended)
         if Moment.SWEPT in plan.changes.last:

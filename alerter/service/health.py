@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, make_
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from alerter.core.memory.tracks import held_groups
 from alerter.core.rules.counts import count_jobs
 from alerter.observation.cycle_result import CycleResult
 from alerter.service.runner import CYCLE
@@ -40,11 +41,12 @@ class Health(Collector):
         self._working = working | {"rules": self._working["rules"]}
         counts = count_jobs(plan.judgements, view.roster, now)
         del counts["running"]  # it is the sum of the others
+        holding = plan.tripped or bool(held_groups(cycle.memory.trips))
         gauges = {
             "last_cycle_timestamp_seconds": ("When the last finished cycle began", now),
             "last_cycle_duration_seconds": ("How long it took", seconds),
             "outbox_mails": ("Mails that are stored and not yet sent", len(cycle.memory.outbox)),
-            "breaker_holding": ("1 while the breaker holds notices", plan.tripped),
+            "breaker_holding": ("1 while the breaker holds notices", holding),
         }
         self._latest = [
             _labelled("alerter_jobs", "Running jobs", "verdict", counts.items()),

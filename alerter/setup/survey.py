@@ -14,11 +14,12 @@ from alerter.config.series import Series
 from alerter.core.errors import Failure
 from alerter.core.hostlist import short_name
 from alerter.core.job import Job
+from alerter.core.metric import per_of
 from alerter.core.roster import Floats, Ints
 from alerter.core.units import MINUTE
 from alerter.core.view import SILENCE
 from alerter.metrics.cache import samples
-from alerter.metrics.cache.needs import SeriesQuery, TagLayout, per_of, queries_for
+from alerter.metrics.cache.needs import SeriesQuery, TagLayout, queries_for
 from alerter.metrics.stores.query import MetricStore, Points, Query, Tags
 from alerter.metrics.stores.registry import open_store
 from alerter.setup.catalogue import measurements

@@ -252,16 +252,12 @@ def snoozes(state: State, since: float) -> list[SnoozedTime]:
 
 
 def for_digests(state: State) -> History:
-    """Returns the history in the form that digests read.
-
-    It also calls `note_snoozes`. The daemon commits that note in each cycle; a preview never does.
-    """
+    """Returns the history in the form that digests read."""
 
     def jobs(since: float, until: float) -> Iterator[EndedJob]:
         # A job that gets its row meanwhile must not count twice, so the rows are read first.
         return chain(ended(state, since, until), _awaiting_measurement(state, since, until))
 
-    note_snoozes(state)
     return History(jobs, partial(snoozes, state))
 
 
@@ -289,6 +285,13 @@ def named(state: State, name: str, at: float, pieces: int | None = None) -> Ende
         if found := _where(state, f"{where} ORDER BY start DESC LIMIT 1", name, at, *span):
             return found[0]
     return None
+
+
+def like(state: State, user: str, name: str, since: float, until: float) -> list[EndedJob]:
+    """Returns a user's jobs of that name that started in that span and have ended."""
+    where = "user=?2 AND name=?3 AND end <= ?4 AND start >= ?5 AND start < ?6"
+    spans = state.pieces("history", "start", since, until)
+    return [job for span in spans for job in _where(state, where, user, name, until, *span)]
 
 
 def events_of(state: State, job: EndedJob) -> list[Event]:

@@ -45,6 +45,8 @@ _LAYOUTS = {
     "cancels": _Layout("cancels", Cancel),
     "objections": _Layout("objections", Objection),
     "crossed_told": _prefixed("crossed "),
+    "array_told": _Layout("arrays", tuple[float, int]),
+    "group_outages": _Layout("group outages", Trip),
     "trips": _Layout("trips", Trip),
     "snoozed": _Layout("snoozed"),
     "last": _Layout("marks", float, f"({'|'.join(Moment)})", Moment),

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from alerter.core.memory.tracks import held_groups
 from alerter.core.rules.counts import count
 from alerter.core.units import span
 from alerter.state.status import overdue, status
@@ -30,4 +31,8 @@ def warnings(cycle: PublishedCycle, now: float) -> list[str]:
         found.append("A metric store does not answer. What it measures is unknown, not idle.")
     if cycle.plan.tripped:
         found.append("Many jobs fell idle at once, which points to an outage. Notices are held.")
+    elif held_groups(cycle.memory.trips):
+        found.append(
+            "Some jobs fell idle at once, which points to an outage. Their notices are held."
+        )
     return found

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from alerter.core.condition import WHOLE_JOB, Fact, Measure
 from alerter.core.memory.mail import Notice
 from alerter.core.memory.tracks import track_key
-from alerter.core.notices import snoozes
 from alerter.core.notices.next_step import next_step
+from alerter.core.notices.plan import Situation
+from alerter.core.notices.promises import with_snooze
 from alerter.core.policy import Rule
 from alerter.core.rules.counts import BY_URGENCY
 from alerter.core.rules.judge import Judgement
@@ -18,7 +19,7 @@ from alerter.core.rules.reasons import Detail, Reasons
 from alerter.core.units import HOUR
 from alerter.core.verdict import EXEMPT, LOW, NONE, Verdict
 from alerter.mail.entry import Entry, entry, full_time
-from alerter.observation.neighbours import among
+from alerter.observation.known_jobs import KnownJobs
 from alerter.preview.one_job import judge_job
 from alerter.web.access import Viewer
 from alerter.web.page_job import PageJob
@@ -60,7 +61,13 @@ def verdicts_of(page_job: PageJob, viewer: Viewer) -> Verdicts:
     error = cycle.failures.get("jobs", "") if page_job.position is not None else ""
     observer = page_job.observe(config, others, at)
     judged = judge_job(
-        observer, job, among(others, page_job.state), page_job.state, cycle.memory, at, error
+        observer,
+        job,
+        KnownJobs([*cycle.ended, *others, *cycle.jobs], page_job.state),
+        page_job.state,
+        cycle.memory,
+        at,
+        error,
     )
     slot, reasons, notices = judged.slot, judged.reasons, []
     for name, judgement in judged.plan.judgements.items():
@@ -71,10 +78,10 @@ def verdicts_of(page_job: PageJob, viewer: Viewer) -> Verdicts:
             _put_in_words(rulings[name], judgement, reasons, slot, viewer)
             review = judged.reviews.get(track_key(job.key, name))
             if rulings[name].verdict is LOW and not rule.shadow and review and review.evidence:
-                snooze = snoozes.on_offer(rule, job.key, cycle.memory, at)
-                notices.append(
-                    Notice(viewer.shown(job), name, 0, review.evidence, rule.advice, snooze)
-                )
+                advice_text = rule.advice_for(review.evidence.cause)
+                notice = Notice(viewer.shown(job), name, 0, review.evidence, advice_text)
+                situation = Situation(config.policy, judged.view, cycle.memory, at)
+                notices.append(with_snooze(notice, situation, judged.plan.judgements, slot))
     advice = entry(notices, at, config.timezone, "") if notices else None
     return Verdicts(
         _ordered(rulings),

@@ -235,7 +235,7 @@ def test_a_doubted_gpu_does_not_hide_its_plainly_idle_neighbour(story):
     story.site.rule(IDLE)
     story.start(gpu=["0%", "0%"], more={"gpu.power": ["350W", "60W"]})
     story.run("35m")
-    assert "1 of 2 GPUs idle" in story.relay.mails[0]["Subject"]
+    assert "GPU 1 idle" in story.relay.mails[0]["Subject"]
 
 
 @pytest.mark.parametrize(

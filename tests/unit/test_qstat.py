@@ -7,7 +7,7 @@ import pytest
 
 from alerter.core.errors import Failure
 from alerter.core.job import Job, Node
-from alerter.core.review.sizing import Request
+from alerter.core.memory.diagnosis import Need
 from alerter.metrics.stores.registry import open_store
 from alerter.schedulers.gridengine.commands import GridEngineCommands
 from alerter.schedulers.registry import open_source
@@ -131,4 +131,4 @@ def test_only_a_running_job_on_one_live_host_has_a_cpu_count(site, monkeypatch):
 
 def test_the_mail_speaks_of_slots():
     job = Job("7", "7", "ada", 1, (Node("a", 8, 8),), scheduler="gridengine")
-    assert GridEngineCommands().request(job, Request(gpus=1, cpus=2)) == "2 slots, 1 GPU"
+    assert GridEngineCommands().edit(job, Need(gpus=1, cores=2)).words == "ask for 2 slots, 1 GPU"

@@ -20,6 +20,7 @@ from alerter.core.rules.counts import count, count_causes, count_jobs
 from alerter.core.rules.reasons import Reasons
 from alerter.core.text import counted
 from alerter.core.verdict import EXEMPT, UNKNOWN, YOUNG
+from alerter.preview.diagnoses import diagnosis_json, leading_evidence
 from alerter.preview.dry_run import Preview, preview
 from alerter.preview.names import unmatched_entries
 from alerter.schedulers.registry import open_source
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
             if args.mail and digest["mails"]:
                 say("", f"If digest {name} were due now:")
                 mails.show_in_full(digest["mails"])
-    return options.report(found.view.failures)
+    return options.report(found.failures)
 
 
 def _jobs_since(config: Config, since: float, now: float) -> Iterator[list[Job]]:
@@ -118,11 +119,17 @@ def _result(found: Preview, config: Config) -> dict[str, Any]:
             for name, judgement in plan.judgements.items()
         },
         "verdicts": verdicts,
+        "diagnoses": {
+            roster[slot].id: diagnosis_json(roster[slot], evidence.diagnosis, config.timezone)
+            for slot in slots
+            if (evidence := leading_evidence(roster[slot], slot, plan, found.reviews))
+            if evidence.diagnosis
+        },
         "mails": mails.mails_json(((found.at, mail) for mail in found.mails), config),
         "cancels": [{"job": it.notice.job.id, "rule": it.notice.rule} for it in plan.cancel],
         "digests": digests.if_due_json(found.digests_if_due, config),
         "breaker": plan.tripped,
-        "failures": list(found.view.failures.values()),
+        "failures": list(found.failures.values()),
     }
 
 
@@ -143,7 +150,8 @@ def _show(result: dict[str, Any]) -> None:
                 say(f"  {many} {verdict}: {cause}")
     if low := [each for each in result["verdicts"] if each["verdict"] == "low"]:
         say()
-        table(["JOB", "USER", "RULE", "FOUND"], map(_row, low))
+        rows = (_row(each, result["diagnoses"].get(each["job"], {})) for each in low)
+        table(["JOB", "USER", "RULE", "CAUSE", "FOUND"], rows)
     say()
     if result["breaker"]:
         say('Many jobs fell idle together, so the breaker holds notices: see "alerter release".')
@@ -155,6 +163,7 @@ def _show(result: dict[str, Any]) -> None:
         say('No mail is due. "alerter explain JOB" says why not.' if low else "No mail is due.")
 
 
-def _row(verdict: dict[str, Any]) -> list[str]:
+def _row(verdict: dict[str, Any], diagnosis: dict[str, Any]) -> list[str]:
+    cause = diagnosis.get("cause") or ""
     held = f" (waits: {verdict['held']})" if verdict["held"] else ""
-    return [verdict["label"], verdict["user"], verdict["rule"], verdict["reason"] + held]
+    return [verdict["label"], verdict["user"], verdict["rule"], cause, verdict["reason"] + held]

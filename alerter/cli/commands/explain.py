@@ -1,6 +1,7 @@
 """`alerter explain`"""
 
 import argparse
+import textwrap
 import time
 from dataclasses import asdict
 from datetime import tzinfo
@@ -10,15 +11,19 @@ from typing import Any
 from alerter.cli import ended, options
 from alerter.cli.output import print_json, say, table
 from alerter.config.site import Config
+from alerter.core.job import Job
 from alerter.core.json_fields import iso, job_json, known
 from alerter.core.memory.events import Event, EventKind
+from alerter.core.memory.evidence import Evidence
+from alerter.core.memory.mail import Notice
 from alerter.core.notices.next_step import next_step
 from alerter.core.policy import Rule
 from alerter.core.review.arrays import figure, levels
 from alerter.core.review.use import Use, use_of
 from alerter.core.rules.reasons import Detail
 from alerter.core.units import show, span
-from alerter.mail.entry import full_time, holds, sparkline
+from alerter.mail.entry import entry, full_time, holds, sparkline
+from alerter.preview.diagnoses import diagnosis_json
 from alerter.preview.explain import SHOWN, Explanation, Remembered, explain
 
 _BARS = 40
@@ -47,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _remember(found: Remembered, as_json: bool, zone: tzinfo) -> int:
     if as_json:
-        totals = {"totals": ended.totals(found.ended_job)}
+        totals = {"totals": ended.totals(found.ended_job), "diagnosis": None}
         print_json(ended.result(found.ended_job, zone) | totals | _events(found.events, zone))
     else:
         ended.show_heading(found.ended_job, zone)
@@ -59,6 +64,7 @@ def _remember(found: Remembered, as_json: bool, zone: tzinfo) -> int:
 def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, Any]:
     judged, zone = found.judged, config.timezone
     job, slot, reasons = judged.job, judged.slot, judged.reasons
+    diagnosis = judged.evidence and judged.evidence.diagnosis
 
     def ahead(rule: Rule) -> str:
         if found.ended:
@@ -91,6 +97,7 @@ def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, An
             for use in uses
         ],
         "verdicts": verdicts,
+        "diagnosis": diagnosis and diagnosis_json(job, diagnosis, zone),
         "totals": found.ended_job and ended.totals(found.ended_job),
         **_events(found.events, zone),
     }
@@ -121,6 +128,8 @@ def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: C
         f"Job {job.label} ({job.name}) of {job.user}: {holds(job)}.",
         f"Started {full_time(job.start, zone)}; run time {span(job.elapsed(at))}. {state}".strip(),
     )
+    if found.judged.evidence:
+        _show_diagnosis(job, found.judged.evidence, at, zone)
     if uses:
         length = span(max(len(use.values) * use.interval for use in uses))
         say()
@@ -145,6 +154,20 @@ def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: C
             why = "the job has no GPU" if gpuless else 'the job is outside its "match"'
             say("", f"{name}: does not apply, as {why}")
     _show_events(found.events, zone)
+
+
+def _show_diagnosis(job: Job, evidence: Evidence, at: float, zone: tzinfo) -> None:
+    """In the words of the mail."""
+    worded = entry([Notice(job, "", 0, evidence)], at, zone, "")
+    cause = evidence.cause
+    say("", f"{cause or 'No cause is known'}: {worded.headline}.")
+    edit = worded.edit and f"Next time: {worded.edit}"
+    for text in filter(None, (worded.cause, worded.remedy, edit)):
+        say(
+            *textwrap.wrap(
+                text, 98, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
+            )
+        )
 
 
 def _show_events(events: list[Event], zone: tzinfo) -> None:

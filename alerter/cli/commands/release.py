@@ -4,6 +4,7 @@ import argparse
 import time
 
 from alerter.cli import options
+from alerter.core.memory.tracks import HOLDING, held_groups
 from alerter.state import notes
 from alerter.state.state import State
 
@@ -15,10 +16,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     config = options.config_of(args)
     with State(config.state, config.cluster, write=True) as state:
-        holding = "breaker" in state.memory().trips
+        trips = state.memory().trips
         state.set_note(notes.BREAKER_RELEASED_AT, time.time())
         state.commit()
-    if holding:
+    if HOLDING in trips or held_groups(trips):
         print("Released: notices resume with the next cycle.")
     else:
         print("The breaker is not holding. Jobs that have fallen idle so far will not trip it.")

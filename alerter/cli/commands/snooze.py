@@ -18,6 +18,7 @@ from alerter.core.text import counted, plain
 from alerter.core.units import DAY
 from alerter.preview.names import search
 from alerter.schedulers.registry import open_source
+from alerter.state import history
 from alerter.state.state import Snooze, State
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,7 @@ def run(args: argparse.Namespace) -> int:
     with State(config.state, config.cluster, write=True) as state:
         if args.lift and not any((s.key, s.value) == (key, value) for s in state.snoozes(now)):
             raise Refusal(f"{key} {value} is not snoozed under that name. {_SEE_LIST}")
+        history.note_snoozes(state)
         state.snooze(Snooze(key, value, until, plain(args.reason), by, now))
         state.commit()
     ends = (

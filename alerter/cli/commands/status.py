@@ -52,5 +52,8 @@ def _show(result: dict[str, Any], config: Config) -> None:
     say(f"Outbox      {waiting if outbox['mails'] else 'empty'}")
     if result["breaker"]:
         say('Breaker     holds all notices: see "alerter release"')
+    elif result["breaker_jobs"]:
+        held = counted(result["breaker_jobs"], "job")
+        say(f'Breaker     holds the notices about {held}: see "alerter release"')
     for why in result["failures"]:
         say(f"Failure     {why}")

@@ -13,7 +13,7 @@ from alerter.core.digests.facts import TOTALS
 from alerter.core.digests.history import SnoozedTime
 from alerter.core.ended_job import EndedJob
 from alerter.core.memory.tables import Memory
-from alerter.core.memory.tracks import HOLDING
+from alerter.core.memory.tracks import HOLDING, held_groups
 from alerter.core.policy import Digest, Policy
 from alerter.core.review.sizing import NO_REAL_LIMIT
 from alerter.core.selector import Selector
@@ -115,9 +115,12 @@ class ExcusedTime:
             self._outages.append((trip.at, now))
         # An owner can edit a claim up to the most that the site allows.
         allowed = policy.longest_snooze
-        self._claims: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        self._by_job: dict[str, list[tuple[float, float]]] = defaultdict(list)
         for key, seen in memory.snoozed.items():
-            self._claims[key.rpartition("@")[0]].append((seen, seen + allowed))
+            self._by_job[key.rpartition("@")[0]].append((seen, seen + allowed))
+        for group in (*memory.group_outages.values(), *held_groups(memory.trips).values()):
+            for key in group.jobs:
+                self._by_job[key.rpartition("@")[0]].append((group.at, group.over or now))
 
     def seconds(self, job: EndedJob, spans: Iterable[_Span]) -> float:
         """How much of the job's run lay in outages, in its owner's snooze, or in these spans.
@@ -125,7 +128,7 @@ class ExcusedTime:
         It is infinite where one of them covers the whole run, even a run of no length.
         """
         found, reached = 0.0, float(job.start)
-        for since, until in sorted((*self._outages, *self._claims.get(job.id, ()), *spans)):
+        for since, until in sorted((*self._outages, *self._by_job.get(job.id, ()), *spans)):
             if since <= job.start and job.end < until:
                 return math.inf
             found += max(min(until, job.end) - max(since, reached), 0)

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from alerter.core.memory.diagnosis import Cause, Diagnosis
 from alerter.core.units import Kind
 
 
@@ -33,8 +34,6 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     strips: list[Strip] = []  # the first few of `parts`
     parts: int = 0
     low_parts: int = 0
-    idle_parts: int = 0  # those that did next to nothing
-    working_parts: int = 0
     mean: float | None = None  # of the job as a whole, as is the next
     peak: float | None = None
     context: float = 0  # seconds that the next four cover
@@ -42,5 +41,10 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     cores_peak: float | None = None
     mem_peak: float | None = None
     gpu_mean: float | None = None
-    run_mem_peak: float | None = None  # on its fullest node, since the job's start
-    run_cores_peak: float | None = None
+    in_words: list[str] = []  # the findings, for a reader who does not know the rules' language
+    diagnosis: Diagnosis | None = None  # the first release stored none
+
+    @property
+    def cause(self) -> Cause | None:
+        """The cause that the diagnosis names, if any."""
+        return self.diagnosis.cause if self.diagnosis else None

@@ -1,5 +1,6 @@
 """The mails in the outbox, and the notices and cancels that they tell of."""
 
+import math
 from enum import StrEnum
 
 from msgspec import Struct
@@ -24,6 +25,14 @@ class Notice(Struct, frozen=True, omit_defaults=True):
     again: float | None = None  # seconds until the next mail, if nothing changes
     wait: float | None = None  # seconds from the mail to the earliest cancel, if one is threatened
     thread: str = ""
+    snooze_until: float | None = None  # set where an earlier claim has fixed the snooze's end
+    sooner: float | None = None  # as `wait`, for the other rule that could cancel the job first
+    cancel_if: str = ""  # in words: what else must hold for the cancel
+
+    @property
+    def earliest_cancel(self) -> float:
+        """The seconds from a warning to the first moment at which any rule could cancel the job."""
+        return min(each for each in (self.wait, self.sooner, math.inf) if each is not None)
 
     @property
     def track(self) -> str:

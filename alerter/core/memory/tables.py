@@ -36,11 +36,13 @@ class Changes:
     cancels: dict[str, Cancel | None] = field(default_factory=dict)
     objections: dict[str, Objection | None] = field(default_factory=dict)
     crossed_told: dict[str, float | None] = field(default_factory=dict)
+    array_told: dict[str, tuple[float, int] | None] = field(default_factory=dict)
     trips: dict[str, Trip | None] = field(default_factory=dict)
     snoozed: dict[str, float | None] = field(default_factory=dict)
     last: dict[Moment, float | None] = field(default_factory=dict)
     owner_mailed: dict[str, float | None] = field(default_factory=dict)
     outages: dict[float, float | None] = field(default_factory=dict)
+    group_outages: dict[str, Trip | None] = field(default_factory=dict)
     trouble_began: dict[str, float | None] = field(default_factory=dict)
     trouble_told: dict[str, float | None] = field(default_factory=dict)
     digest_done: dict[str, float | None] = field(default_factory=dict)
@@ -69,11 +71,13 @@ class Memory:
     cancels: dict[str, Cancel] = field(default_factory=dict)  # by job
     objections: dict[str, Objection] = field(default_factory=dict)  # by track
     crossed_told: dict[str, float] = field(default_factory=dict)  # by node: when last suspected
+    array_told: dict[str, tuple[float, int]] = field(default_factory=dict)  # as `Track.told`
     trips: dict[str, Trip] = field(default_factory=dict)
     snoozed: dict[str, float] = field(default_factory=dict)  # by job: when its claim was first seen
     last: dict[Moment, float] = field(default_factory=dict)
     owner_mailed: dict[str, float] = field(default_factory=dict)  # by user: the last notice's time
     outages: dict[float, float] = field(default_factory=dict)  # by its start: when it was over
+    group_outages: dict[str, Trip] = field(default_factory=dict)  # those of some jobs only
     trouble_began: dict[str, float] = field(default_factory=dict)  # by the watchdog's name for it
     trouble_told: dict[str, float] = field(default_factory=dict)
     digest_done: dict[str, float] = field(default_factory=dict)  # by name: its last period's end

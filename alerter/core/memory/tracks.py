@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from alerter.core.job import Job
+
 
 def track_key(job: str, rule: str) -> str:
     """The key of a track, from the key of its job and the name of its rule."""
@@ -59,3 +61,8 @@ def held_groups(trips: Mapping[str, Trip]) -> dict[str, Trip]:
         for key, trip in trips.items()
         if trip.only_these and trip.over is None and key != SUSPECTED
     }
+
+
+def array_key(job: Job, track: Track, step: int) -> str:
+    """Names one step of one rule for the whole of this job's array."""
+    return f"{job.user} {job.array} {step} {track.shadow:d} {track.rule}"

@@ -90,6 +90,8 @@ def _let_go(situation: Situation, changes: Changes) -> None:
         changes.trips[key] = None
         if not trip.only_these:
             changes.outages[trip.at] = now
+        elif key != SUSPECTED:
+            changes.group_outages[f"{trip.metric} {trip.at}"] = replace(trip, over=now)
 
 
 def _trip_for_all(situation: Situation, changes: Changes, after: float) -> bool:

@@ -13,6 +13,7 @@ from alerter.core.memory.alerts import Alert, MailRefused
 from alerter.core.memory.events import EventKind
 from alerter.core.memory.mail import AdminMail, Mail, MailKind, Notice, NoticeMail
 from alerter.core.memory.tables import Changes, Memory
+from alerter.core.memory.tracks import array_key
 from alerter.core.notices import ladder
 from alerter.core.notices.plan import HOLDS_ALL, Plan, Situation
 from alerter.core.policy import ADMINS, OWNER, SPONSOR, Policy
@@ -207,3 +208,7 @@ def _move_ladders(
             deadline = now + notice.wait if warned and notice.wait is not None else None
             track = ladder.told(track, notice.step, now, deadline, to_owner)
             changes.tracks[track.key] = replace(track, thread=track.thread or mail.id)
+            if notice.job.array:
+                changes.array_told[array_key(notice.job, track, notice.step)] = track.told[
+                    notice.step
+                ]

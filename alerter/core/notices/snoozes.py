@@ -4,9 +4,8 @@ import numpy as np
 
 from alerter.core import units
 from alerter.core.memory.events import EventKind
-from alerter.core.memory.tables import Changes, Memory
+from alerter.core.memory.tables import Changes
 from alerter.core.notices.plan import Situation
-from alerter.core.policy import Rule
 from alerter.core.roster import Floats
 
 
@@ -19,8 +18,3 @@ def note_claims(situation: Situation, claimed: Floats, changes: Changes) -> None
             changes.snoozed[key] = situation.now
             detail = f"by its owner, for {units.span(min(claimed[slot], allowed))}"
             changes.events.append(situation.event(key, "", EventKind.SNOOZED, detail=detail))
-
-
-def on_offer(rule: Rule, job_key: str, memory: Memory, now: float) -> float:
-    """The snooze that this job's owner can still claim under this rule, in seconds."""
-    return rule.snooze if now - memory.snoozed.get(job_key, now) < rule.snooze else 0

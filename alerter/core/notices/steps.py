@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from alerter.core.memory.events import EventKind
 from alerter.core.memory.mail import Cancel, CancelOutcome, Mail, MailKind, Notice, NoticeMail
-from alerter.core.notices import cancel, outbox, snoozes
+from alerter.core.memory.tracks import Track, array_key
+from alerter.core.notices import cancel, outbox
 from alerter.core.notices.ladder import told
 from alerter.core.notices.plan import Plan, Situation
+from alerter.core.notices.promises import with_promises
 from alerter.core.notices.reviews import case_of
 from alerter.core.notices.tracks import DueStep
 from alerter.core.policy import OWNER
@@ -22,7 +24,9 @@ def take(situation: Situation, plan: Plan, due: list[DueStep], waiting: list[Mai
     batches: dict[outbox.Envelope, list[DueStep]] = defaultdict(list)
     for each in sorted(due, key=lambda each: (roster[each.slot].start, each.track.key)):
         job, step, track = roster[each.slot], each.step, each.track
-        if why := _why_wait(situation, plan, each, room, owed) or _unconfirmed(
+        if passed := _told_with_its_array(situation, each):
+            changes.tracks[track.key] = passed
+        elif why := _why_wait(situation, plan, each, room, owed) or _unconfirmed(
             situation, plan, each
         ):
             plan.held[track.key] = why
@@ -31,7 +35,7 @@ def take(situation: Situation, plan: Plan, due: list[DueStep], waiting: list[Mai
             event = situation.event(job.key, track.rule, EventKind.WOULD_CANCEL, each.number)
             changes.events.append(event)
         elif step.cancel:
-            order = Cancel(_notice(situation, each), situation.now, step.to)
+            order = Cancel(_notice(situation, plan, each), situation.now, step.to)
             changes.cancels[job.key] = order
             plan.cancel.append(order)
         elif track.shadow:
@@ -40,6 +44,21 @@ def take(situation: Situation, plan: Plan, due: list[DueStep], waiting: list[Mai
             batches[outbox.envelope(job, step.to, policy)].append(each)
     for batch in batches.values():
         _post(situation, plan, batch)
+
+
+def _told_with_its_array(situation: Situation, due: DueStep) -> Track | None:
+    """The track moved past this step, if a recent mail about the same array has taken it.
+
+    A task that can be cancelled always gets a warning of its own.
+    """
+    job, rule, track = situation.view.roster[due.slot], due.ladder.rule, due.track
+    if not job.array or due.ladder.armed or due.step.cancel:
+        return None
+    last = situation.memory.array_told.get(array_key(job, track, due.number))
+    if last is None or situation.now >= last[0] + rule.repeat_after(last[1]):
+        return None
+    track = told(track, due.number, situation.now, None, OWNER in due.step.to)
+    return replace(track, told=track.told | {due.number: last})
 
 
 def _why_wait(situation: Situation, plan: Plan, due: DueStep, room: int, owed: set[str]) -> str:
@@ -76,7 +95,7 @@ def _post(situation: Situation, plan: Plan, batch: list[DueStep]) -> None:
     """One mail for steps with the same envelope. A job that is cancelled now is left out."""
     cancelled = {order.notice.job.key for order in plan.cancel}
     if batch := [each for each in batch if each.track.job not in cancelled]:
-        notices = [_notice(situation, each) for each in batch]
+        notices = [_notice(situation, plan, each) for each in batch]
         to = batch[0].step.to
         mail = outbox.about_jobs(NoticeMail, notices, to, situation.policy, situation.now)
         plan.changes.post(mail)
@@ -89,24 +108,22 @@ def _mail_in_shadow(situation: Situation, plan: Plan, due: DueStep) -> None:
     track, to, now = due.track, due.step.to, situation.now
     wait = due.ladder.wait(track, due.number, now)
     deadline = None if wait is None else now + wait
-    plan.changes.tracks[track.key] = told(track, due.number, now, deadline, OWNER in to)
+    track = plan.changes.tracks[track.key] = told(track, due.number, now, deadline, OWNER in to)
+    if (job := situation.view.roster[due.slot]).array:
+        plan.changes.array_told[array_key(job, track, due.number)] = track.told[due.number]
     event = situation.event(track.job, track.rule, EventKind.SHADOW, due.number, ", ".join(to))
     plan.changes.events.append(event)
 
 
-def _notice(situation: Situation, due: DueStep) -> Notice:
-    rule, view, now = due.ladder.rule, situation.view, situation.now
-    job, again = view.roster[due.slot], due.ladder.again(due.track, due.number)
-    evidence = situation.reviews[due.track.key].evidence
+def _notice(situation: Situation, plan: Plan, due: DueStep) -> Notice:
+    rule, evidence = due.ladder.rule, situation.reviews[due.track.key].evidence
     assert evidence  # a review without it has objected, and then the job is not low
-    return Notice(
-        job=job,
+    notice = Notice(
+        job=situation.view.roster[due.slot],
         rule=rule.name,
         step=due.number,
         evidence=evidence,
-        advice=rule.advice,
-        snooze=snoozes.on_offer(rule, job.key, situation.memory, now),
-        again=again and max(again, situation.policy.at_most_every),
-        wait=due.ladder.wait(due.track, due.number, now),
+        advice=rule.advice_for(evidence.cause),
         thread=due.track.thread,
     )
+    return with_promises(notice, situation, plan.judgements, due.slot, due.ladder, due.track)

@@ -26,9 +26,17 @@ def sweep(situation: Situation, changes: Changes) -> None:
     for start, over in memory.outages.items():
         if now - over > kept:
             changes.outages[start] = None
+    for key, trip in memory.group_outages.items():
+        if now - (trip.over or now) > kept:
+            changes.group_outages[key] = None
     for node, at in memory.crossed_told.items():
         if now - at > _LONG_RUN and node not in changes.crossed_told:
             changes.crossed_told[node] = None
+    repeats = (each for rule in policy.rules.values() for each in rule.repeat)
+    longest_repeat = min(max(repeats, default=0), _LONG_RUN)
+    for key, (at, _) in memory.array_told.items():
+        if now - at > longest_repeat + DAY and key not in changes.array_told:
+            changes.array_told[key] = None
     for user, at in memory.owner_mailed.items():
         if now - at > max(policy.at_most_every, DAY):
             changes.owner_mailed[user] = None

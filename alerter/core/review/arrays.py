@@ -54,3 +54,11 @@ def statistic(series: Floats, stat: str) -> Floats:
     )
     between: Floats = below + (above - below) * (rank % 1)
     return between
+
+
+def nth_highest(series: Floats, n: int) -> Floats:
+    """A peak that fewer than `n` stray values cannot raise. NaN with fewer values than that."""
+    if len(series) < n:
+        return np.full(series.shape[1:], np.nan)
+    highest: Floats = -np.sort(-series, axis=0)[n - 1]  # gaps go last
+    return highest

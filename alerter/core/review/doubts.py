@@ -113,7 +113,7 @@ def _wrong_cards(run: WholeRun, window: float) -> Iterator[Doubt]:
                 yield Doubt(reason, metrics, idle, node.name)
 
 
-def sharers(job: Job, node: Node, neighbours: list[Job]) -> list[tuple[Job, Node]]:
+def _sharers(job: Job, node: Node, neighbours: list[Job]) -> list[tuple[Job, Node]]:
     """The neighbours that were given the same cores as this job on this node."""
     here = [(it, own) for it in neighbours for own in it.nodes if own.name == node.name]
     here = [(it, own) for it, own in here if (it.end or np.inf) > job.start and not it.suspended]
@@ -130,30 +130,43 @@ def sharers(job: Job, node: Node, neighbours: list[Job]) -> list[tuple[Job, Node
     return here if most > node.host_cpus > 0 else []
 
 
+def possible_rivals(run: WholeRun, source: SourceRun, window: float) -> list[Job]:
+    """The neighbours whose use of the job's cores must be known, to tell whether it had to wait."""
+    if not source.has("cpu.cores"):
+        return []
+    nodes = np.flatnonzero(_nodes_shared(run, source, window))
+    return [job for n in nodes for job, _ in _sharers(run.job, run.job.nodes[n], run.neighbours)]
+
+
 def _shared_cores(run: WholeRun, window: float) -> Iterator[Doubt]:
     if (source := run.source_of("cpu.cores")) and source.sharers_cores:
-        times = _times(*checked_span(run.job, source, window), source.interval)
-        own = source.metrics["cpu.cores"].at(times)
-        parts = [
-            _had_to_share(run, node, own[:, part], source.sharers_cores, times)
-            for part, node in enumerate(run.job.nodes)
-        ]
         reason = "it shares its cores with other jobs, which use what it does not"
-        yield Doubt(reason, ("cpu.cores",), np.array(parts))
+        yield Doubt(reason, ("cpu.cores",), _nodes_shared(run, source, window))
+
+
+def _nodes_shared(run: WholeRun, source: SourceRun, window: float) -> Mask:
+    times = _times(*checked_span(run.job, source, window), source.interval)
+    own, nodes = source.metrics["cpu.cores"].at(times), enumerate(run.job.nodes)
+    return np.array(
+        [_had_to_share(run, it, own[:, n], source.sharers_cores, times) for n, it in nodes]
+    )
 
 
 def _had_to_share(
     run: WholeRun, node: Node, own: Floats, use: Mapping[str, PartSeries], times: Floats
 ) -> bool:
     """Whether, for a good part of the time, the job took its turn on cores that were all busy."""
-    others = [it for it in sharers(run.job, node, run.neighbours) if it[0].key in use]
+    if not (others := _sharers(run.job, node, run.neighbours)):
+        return False
     by_ids = bool(node.core_ids) and all(theirs.core_ids for _, theirs in others)
     cores = node.cores if by_ids else node.host_cpus * node.cores / node.cpus
     held, used = np.full(len(times), node.cores), own.astype(float)
     unmeasured = np.zeros(len(times), bool)
     for job, theirs in others:
         runs = (job.start <= times) & (times < (job.end or np.inf))
-        measured = use[job.key].at(times)[:, job.nodes.index(theirs)]
+        measured = np.full(len(times), np.nan)
+        if job.key in use:
+            measured = use[job.key].at(times)[:, job.nodes.index(theirs)]
         held += runs * min(theirs.cores, cores)
         used += np.where(runs, np.nan_to_num(measured, nan=0), 0)
         unmeasured |= runs & np.isnan(measured)

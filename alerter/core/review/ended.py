@@ -42,6 +42,8 @@ def measure_ended(job: Job, view: View) -> EndedJob:
         ended_job.gpu_measured = sum(part.measured for part in gpus) / job.gpus
         ended_job.gpu_zero = sum(part.measured for part in gpus if part.mean < ZERO)
         ended_job.gpu_peak = max(part.peak for part in gpus)
+    if job.out_of_memory:
+        ended_job.set_out_of_memory()
     return ended_job
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alerter.core.condition import WHOLE_JOB, Measure
+from alerter.core.condition import WHOLE_JOB, Fact, Measure
 from alerter.core.job import Gpu
 from alerter.core.memory.evidence import Evidence, Strip
 from alerter.core.metric import CONTEXT, METRICS
@@ -11,6 +11,7 @@ from alerter.core.roster import Floats
 from alerter.core.rules.compare import SourceResult
 from alerter.core.rules.judge import ConditionResult
 from alerter.core.rules.reasons import Reasons
+from alerter.core.rules.spoken import spoken
 from alerter.core.sources import Seen, believed
 from alerter.core.units import HOUR, Kind
 from alerter.core.verdict import LOW
@@ -18,21 +19,29 @@ from alerter.core.view import SILENCE, View
 
 BARS = 12
 MOST_STRIPS = 16
-IDLE = 5  # percent: a peak below this is called idle, anything more only little used
 CONTEXT_WINDOW = 2 * HOUR
-_ENOUGH = 0.8
+
+
+def leading(result: ConditionResult, slot: int) -> tuple[Measure, SourceResult] | None:
+    """The comparison that says what is wasted, and its source. None for a condition on facts."""
+    low = [measure for measure in result.measured if result.parts[measure][slot] == LOW.code]
+    # A rule's upper bounds say what is wasted. Its lower bounds only narrow it down.
+    low.sort(key=lambda each: (each.op in (">", ">="), each.metric.name != "gpu.util"))
+    return next(((it, source) for it in low if (source := result.deciding(it, slot))), None)
 
 
 def gather(result: ConditionResult, slot: int, view: View, reasons: Reasons) -> Evidence:
     """What a mail shows of a job for which this condition holds."""
     details = reasons.details(result, slot)
     findings = [str(detail) for detail in details if detail.verdict is LOW]
-    low = [measure for measure in result.measured if result.parts[measure][slot] == LOW.code]
-    # A rule's upper bounds say what is wasted. Its lower bounds only narrow it down.
-    measure = min(low, key=lambda each: each.op in (">", ">="), default=None)
-    compared = result.deciding(measure, slot) if measure else None
-    if measure is None or compared is None:
-        return Evidence(reasons.now, reasons.now, findings)
+    in_words = [
+        spoken(part) + (f" (it {detail.measured})" if isinstance(part, Fact) else "")
+        for part, detail in zip(result.parts, details, strict=True)
+        if detail.verdict is LOW
+    ]
+    if (lead := leading(result, slot)) is None:
+        return Evidence(reasons.now, reasons.now, findings, in_words=in_words)
+    measure, compared = lead
 
     roster, usage, metric = view.roster, compared.usage, measure.metric
     parts = roster.parts(slot, metric.per)
@@ -45,7 +54,6 @@ def gather(result: ConditionResult, slot: int, view: View, reasons: Reasons) -> 
     held = _allocation(measure, view, rows)
     scale = 100 / held if metric.base else np.ones(len(rows))
     fits = compared.holds[compared.group[rows]]
-    share = peaks * (100 / held)
     context = min(length, CONTEXT_WINDOW)
     around = {name: _context(view, name, slot, context) for name in CONTEXT}
     gpu_mem = around["gpu.mem"] if metric.per == "gpu" else None
@@ -72,6 +80,7 @@ def gather(result: ConditionResult, slot: int, view: View, reasons: Reasons) -> 
         start=usage.until - length,
         end=usage.until,
         findings=findings,
+        in_words=in_words,
         metric=metric.name,
         kind=metric.kind,
         stat=measure.stat,
@@ -81,8 +90,6 @@ def gather(result: ConditionResult, slot: int, view: View, reasons: Reasons) -> 
         strips=strips,
         parts=len(rows),
         low_parts=int(fits.sum()),
-        idle_parts=int((share < IDLE).sum()),
-        working_parts=int((means * (100 / held) >= IDLE).sum()),
         mean=figure(whole(means) * whole_scale),
         peak=figure(whole(peaks) * whole_scale),
         context=context,
@@ -90,8 +97,6 @@ def gather(result: ConditionResult, slot: int, view: View, reasons: Reasons) -> 
         cores_peak=None if cores is None else figure(peak_of(cores).sum()),
         mem_peak=None if mem is None else figure(peak_of(mem).sum()),
         gpu_mean=None if gpus is None else figure(mean_of(gpus).mean()),
-        run_mem_peak=run_peak(view, "mem.used", slot),
-        run_cores_peak=run_peak(view, "cpu.cores", slot),
     )
 
 
@@ -134,17 +139,3 @@ def _context(view: View, name: str, slot: int, window: float) -> Floats | None:
     ]
     best = believed(offers, lambda offer: Seen.in_series(*offer))
     return best and best[0]
-
-
-def run_peak(view: View, name: str, slot: int) -> float | None:
-    """The peak on the job's fullest node since its start, or None unless the whole run was seen.
-
-    Only such a peak can correct a request, as a smaller request could kill the next job.
-    """
-    rows, offers = view.roster.rows_of(slot, "node"), []
-    for usage in view.measuring(name):
-        run = usage.read(name, "max", WHOLE_JOB)
-        if run.alive[rows].all() and (run.samples[rows] >= _ENOUGH * run.expected[rows]).all():
-            offers.append(Seen(run.value[rows].max(), run.samples[rows].sum() * usage.interval))
-    best = believed(offers, lambda seen: seen)
-    return figure(best.work) if best else None

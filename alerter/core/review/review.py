@@ -2,15 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+
+from msgspec import structs
 
 from alerter.core.condition import Comparison, Condition, Measure
 from alerter.core.job import Job
+from alerter.core.memory.diagnosis import Diagnosis
 from alerter.core.memory.evidence import Evidence
 from alerter.core.memory.objections import Objection
 from alerter.core.memory.tracks import track_key
 from alerter.core.policy import Rule, Step
+from alerter.core.review.diagnose import diagnose
 from alerter.core.review.doubts import doubts_about
-from alerter.core.review.evidence import gather
+from alerter.core.review.evidence import gather, leading
+from alerter.core.review.need import Relatives, covering
+from alerter.core.review.symptoms import Symptoms
 from alerter.core.review.whole_run import WholeRun
 from alerter.core.rules.judge import ConditionResult, evaluate
 from alerter.core.rules.reasons import Reasons
@@ -45,11 +52,16 @@ class Review:
     holds: Mapping[int, str] = field(default_factory=dict)  # by step: why it must wait
     crossed: tuple[str, ...] = ()  # the nodes whose GPU numbers may be crossed
 
+    @property
+    def diagnosis(self) -> Diagnosis | None:
+        """What happened to the job, if the review confirms that it is low."""
+        return self.evidence.diagnosis if self.evidence else None
+
 
 Reviews = Mapping[str, Review]  # by track
 
 
-def review(case: Case, run: WholeRun) -> Review:
+def review(case: Case, run: WholeRun, zone: tzinfo) -> Review:
     """Judges the job again on its whole run, without the readings that other signals contradict."""
     rule = case.rule
 
@@ -79,9 +91,27 @@ def review(case: Case, run: WholeRun) -> Review:
             return Review(objects("it has worked since its warning", True))
         if why := _why_no_cancel(run, rule, case.announced, bool(worked)):
             holds[len(rule.steps) - 1] = why
-    view = run.view()
-    evidence = gather(_evaluate(run, rule), run.slot, view, Reasons(view, run.at))
-    return Review(evidence=evidence, holds=holds, crossed=crossed)
+    return Review(evidence=_evidence(run, rule, zone, bool(doubts)), holds=holds, crossed=crossed)
+
+
+def _evidence(run: WholeRun, rule: Rule, zone: tzinfo, contradicted: bool) -> Evidence:
+    view, result, diagnosis = run.view(), _evaluate(run, rule), Diagnosis()
+    if lead := leading(result, run.slot):
+        measure, source = lead
+        low = source.holds[source.group[run.roster.rows_of(run.slot, measure.metric.per)]]
+        diagnosis = diagnose(Symptoms(run, measure, low, zone), contradicted)
+    evidence = gather(result, run.slot, view, Reasons(view, run.at))
+    return structs.replace(evidence, diagnosis=diagnosis)
+
+
+def fitted_to(found: Review, job: Job, relatives: Relatives) -> Review:
+    """The same review, with a request that also fits the job's relatives, or with none."""
+    if not (found.evidence and found.diagnosis and found.diagnosis.need):
+        return found
+    diagnosis = structs.replace(
+        found.diagnosis, need=covering(found.diagnosis.need, job, relatives)
+    )
+    return replace(found, evidence=structs.replace(found.evidence, diagnosis=diagnosis))
 
 
 def _why_no_cancel(run: WholeRun, rule: Rule, announced: float, worked: bool) -> str:

@@ -1,7 +1,6 @@
 """What a job needs, by its use. Notices and digests both size a request here."""
 
 import math
-from dataclasses import dataclass
 
 from alerter.core.units import DAY, GIB, HOUR
 
@@ -13,16 +12,6 @@ _CORE_NOISE = 0.2  # by which helper threads and the collector's timing raise a 
 _MEMORY_MARGIN = 1.3
 _TIME_MARGIN = 1.5
 _WORTH_SAYING = 0.6  # of what was asked for
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to ask for next time. None leaves a part as it is."""
-
-    nodes: int | None = None
-    gpus: int | None = None
-    cpus: int | None = None
-    mem_gb: int | None = None  # on each node
 
 
 def is_at_work(cores: float, gpu_percent: float) -> bool:

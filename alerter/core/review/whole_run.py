@@ -24,6 +24,7 @@ class PartSeries:
     interval: float
     stats: Mapping[str, Floats]  # by mean, max and min: interval by part
     pooled: Mask  # by part: it has the average of its node's GPUs
+    misses_shared_memory: Mask  # by part
 
     def lines(self, first: int, last: int, stat: str = "mean") -> Floats:
         """Those intervals, by part. What was not fetched is a gap."""
@@ -73,7 +74,6 @@ class SourceRun:
     metrics: Mapping[str, PartSeries]
     cards: list[CardSeries] = field(default_factory=list)  # of its nodes, lately and before it
     sharers_cores: Mapping[str, PartSeries] = field(default_factory=dict)  # by the sharer's key
-    misses_shared_memory: bool = False
     widths: Mapping[str, int] = field(default_factory=dict)  # the roster's rows, by node and gpu
     error: str = ""
     node_wide: bool = False

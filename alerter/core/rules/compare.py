@@ -21,7 +21,7 @@ _FIXED_FACTS: dict[str, Callable[[Job], float]] = {
     "nodes": lambda job: len(job.nodes),
     "mem": lambda job: job.mem or math.nan,
 }
-_RATIOS = {"gpu": "gpus", "node": "nodes"}
+_RATIOS = {"cpu": "cpus", "gpu": "gpus", "node": "nodes"}
 
 
 def holds_shares(job: Job) -> bool:

@@ -17,16 +17,12 @@ from alerter.core import units
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.errors import Failure
 from alerter.core.job import Job
-from alerter.core.metric import Per
+from alerter.core.metric import Per, per_of
 from alerter.core.roster import Floats, Ints, Mask, grown
 from alerter.core.view import Reading
 from alerter.metrics.cache.attribution import RowIndex
 from alerter.metrics.cache.cached_metric import NEVER, CachedMetric
-from alerter.metrics.cache.needs import (
-    Need,
-    intervals,
-    per_of,
-)
+from alerter.metrics.cache.needs import Need, intervals
 from alerter.metrics.cache.reader import BlockReader, Fetched
 from alerter.metrics.cache.samples import Span
 from alerter.metrics.cache.silences import Silence

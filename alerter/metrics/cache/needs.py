@@ -11,7 +11,7 @@ from alerter.config.series import NODE_SHARE, Series
 from alerter.core import hostlist
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.job import Job
-from alerter.core.metric import CONTEXT, Per
+from alerter.core.metric import CONTEXT, Per, per_of
 from alerter.core.notices import falls
 from alerter.core.policy import Policy
 from alerter.core.review.evidence import CONTEXT_WINDOW
@@ -101,11 +101,6 @@ class SeriesQuery:
     cpu_counts: tuple[Query, ...] = ()  # for `cpus_from`; a second tag tells the CPUs apart
 
 
-def per_of(metric: str) -> Per:
-    """Returns whether the metric has a value for each node or for each GPU."""
-    return "gpu" if metric.startswith("gpu.") else "node"
-
-
 def queries_for(
     metrics: list[str], section: MetricsSection, only: Sequence[Job] = ()
 ) -> list[SeriesQuery]:
@@ -141,7 +136,7 @@ def _queries_of(
         where = [*section.filters(metric, series), *nodes]
         if only:
             where += _only(only, host, series, section)
-            nodes += _only_nodes(only, host, section)
+            nodes += only_nodes(only, host, section)
         counts = tuple(
             Query(
                 each.measurement,
@@ -163,7 +158,8 @@ def _queries_of(
         yield SeriesQuery(metric, series, query, layout, counts)
 
 
-def _only_nodes(jobs: Sequence[Job], host: str, section: MetricsSection) -> list[tuple[str, str]]:
+def only_nodes(jobs: Sequence[Job], host: str, section: MetricsSection) -> list[tuple[str, str]]:
+    """The filter that narrows a query to these jobs' nodes. `host` is the tag that names one."""
     nodes = {hostlist.short_name(node.name) for job in jobs for node in job.nodes}
     nodes |= {
         hostlist.short_name(theirs)
@@ -177,7 +173,7 @@ def _only_nodes(jobs: Sequence[Job], host: str, section: MetricsSection) -> list
 def _only(
     jobs: Sequence[Job], host: str, series: Series, section: MetricsSection
 ) -> list[tuple[str, str]]:
-    where = _only_nodes(jobs, host, section)
+    where = only_nodes(jobs, host, section)
     if series.job_tag and not series.job_from:
         every = {name for job in jobs for name in (job.id, job.alias, job.label) if name}
         if len(ids := "|".join(map(re.escape, sorted(every)))) <= _LONGEST_FILTER // 4:

@@ -10,11 +10,12 @@ import numpy as np
 from alerter.config.metrics import MetricsSection
 from alerter.core.hostlist import short_name
 from alerter.core.job import Job
+from alerter.core.metric import per_of
 from alerter.core.roster import Floats, Mask, grown
 from alerter.metrics.cache import samples
 from alerter.metrics.cache.attribution import Owned, RowIndex
 from alerter.metrics.cache.cpu_counts import CpuCounts
-from alerter.metrics.cache.needs import SeriesQuery, TagLayout, per_of, queries_for
+from alerter.metrics.cache.needs import SeriesQuery, TagLayout, queries_for
 from alerter.metrics.cache.samples import Block, Carry, Span
 from alerter.metrics.stores.query import MetricStore, Points, Query
 
@@ -29,6 +30,7 @@ class Fetched:
     span: Span
     blocks: dict[str, Block]
     pooled: dict[str, Mask]  # by metric and row: it has the average of a node's GPUs
+    misses_shared_memory: dict[str, Mask]  # by metric and row: it has a value that leaves that out
     # By interval: the store had some sample, whether or not it belongs to a job.
     heard: Mask = field(default_factory=lambda: np.zeros(0, bool))
 
@@ -74,7 +76,7 @@ class BlockReader:
             if way.metric in metrics:
                 by_query[way.query].append(way)
         found: dict[SeriesQuery, Block] = {}
-        fetched = Fetched(span, {}, {}, np.zeros(len(span), bool))
+        fetched = Fetched(span, {}, {}, {}, np.zeros(len(span), bool))
         self._density //= 16  # not to 0, as an empty span says little of the next
         for query, ways in by_query.items():
             gc.disable()  # a reply is a million objects, none in a cycle, and all gone on return
@@ -83,7 +85,7 @@ class BlockReader:
             finally:
                 gc.enable()
         for metric in metrics:
-            fetched.blocks[metric], fetched.pooled[metric] = self._merged(metric, found, span)
+            self._merge(metric, found, fetched)
         return fetched
 
     def _run(
@@ -123,13 +125,13 @@ class BlockReader:
         self._sized = sizes > 0
         return sizes
 
-    def _merged(
-        self, metric: str, found: dict[SeriesQuery, Block], span: Span
-    ) -> tuple[Block, Mask]:
-        """In each interval and row, the value of the first series that has one."""
-        width = len(self.roster.rows[per_of(metric)])
+    def _merge(self, metric: str, found: dict[SeriesQuery, Block], into: Fetched) -> None:
+        """Takes, in each interval and row, the value of the first series that has one."""
+        span, width = into.span, len(self.roster.rows[per_of(metric)])
         merged = {s: np.full((len(span), width), np.nan, np.float32) for s in self._stats[metric]}
-        pooled = np.zeros(width, bool)
+        into.blocks[metric] = merged
+        pooled = into.pooled[metric] = np.zeros(width, bool)
+        partial = into.misses_shared_memory[metric] = np.zeros(width, bool)
         slots, named = self.roster.rows["gpu"].slot, None  # `named` is by interval and slot
         for way in self.ways:
             if way.metric == metric and way in found:
@@ -146,4 +148,5 @@ class BlockReader:
                     np.copyto(values, found[way][stat], where=taken)
                 if way.layout.pooled:
                     pooled |= taken.any(axis=0)
-        return merged, pooled
+                if way.series.misses_shared_memory:
+                    partial |= taken.any(axis=0)

@@ -14,11 +14,10 @@ from msgspec import DecodeError, Struct, json
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from alerter.core.metric import Per
+from alerter.core.metric import Per, per_of
 from alerter.core.roster import Ints, Roster
 from alerter.metrics.cache.cache import Cache
 from alerter.metrics.cache.cached_metric import CachedMetric
-from alerter.metrics.cache.needs import per_of
 from alerter.metrics.cache.recent import Chunk
 from alerter.metrics.cache.silences import Silence
 

@@ -13,7 +13,7 @@ from alerter.core.job import Job
 from alerter.core.review.whole_run import CardSeries
 from alerter.metrics.cache import samples
 from alerter.metrics.cache.attribution import gpu_number, names_slice
-from alerter.metrics.cache.needs import SeriesQuery, _only, queries_for
+from alerter.metrics.cache.needs import SeriesQuery, only_nodes, queries_for
 from alerter.metrics.stores.query import MetricStore, Points, Query
 
 
@@ -29,7 +29,7 @@ def fetch_cards(
         ["gpu.util"], section.model_copy(update={"series": {"gpu.util": every}})
     ):
         if way.layout.gpu and since < until:
-            hosts = _only(jobs, way.query.tags[0], _unlabelled(way.series), section)
+            hosts = only_nodes(jobs, way.query.tags[0], section)
             query = replace(way.query, where=(*way.query.where, *hosts))
             if query not in replies:
                 replies[query] = store.fetch(query, since, until)

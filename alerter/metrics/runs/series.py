@@ -46,7 +46,7 @@ def fetch_series(
                     stat: np.full((last - first, len(rows)), np.nan, np.float32) for stat in own
                 }
                 found[job.key][metric] = PartSeries(
-                    first, interval, gaps, np.zeros(len(rows), bool)
+                    first, interval, gaps, *np.zeros((2, len(rows)), bool)
                 )
                 columns.append((metric, rows, found[job.key][metric]))
 
@@ -57,6 +57,7 @@ def fetch_series(
         for metric, rows, series in columns:
             if (begin := max(series.first, span.first)) < span.last:
                 series.pooled[:] |= fetched.pooled[metric][rows]
+                series.misses_shared_memory[:] |= fetched.misses_shared_memory[metric][rows]
                 for stat, values in series.stats.items():
                     block = fetched.blocks[metric][stat][begin - span.first :, rows]
                     values[begin - series.first : span.last - series.first] = block

@@ -26,6 +26,7 @@ Labels = dict[str, str]
 _Found = tuple[Labels, Floats]  # a series, and its samples' times and values as two columns
 
 _FIRST_INTERVALS = 8  # asked for at once while it is unknown how many samples they hold
+_LONGEST_LIST = 6000  # characters of values in one query
 _JOIN_REACH = 3  # intervals for which a joined tag holds after its last sample
 _TOO_LARGE = (422, 503, 504)  # too many samples; the server's timeout; a proxy's timeout
 _SERVER_TIME = 0.9  # the share of `timeout` that the server gets, so that it gives up before we do
@@ -106,7 +107,14 @@ class PrometheusStore(MetricStore):
         """Yields each series once for every value of the joined tag, cut to the time it held."""
         reach = _JOIN_REACH * self.section.interval
         claims: dict[Tags, dict[str, tuple[float, float]]] = defaultdict(dict)
-        for labels, table in self.samples(selector([join.field], join.where), start - reach, end):
+        # A query about a few nodes must not read the whole cluster's claims.
+        own, theirs = join.match[0]
+        values = "|".join(map(re.escape, sorted({labels.get(own, "") for labels, _ in found})))
+        where = [
+            *join.where,
+            *([(theirs, f"/^({values})$/")] if len(values) < _LONGEST_LIST else []),
+        ]
+        for labels, table in self.samples(selector([join.field], where), start - reach, end):
             jobs = claims[tuple(labels.get(theirs, "") for _, theirs in join.match)]
             for value in np.unique(table[:, 1][table[:, 1] > 0]):
                 job = f"{value:.0f}" if join.tag == join.field else labels.get(join.tag, "")

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 
 from alerter.core.job import Job
-from alerter.core.review.sizing import Request
+from alerter.core.memory.diagnosis import Need
 from alerter.core.text import counted
-from alerter.schedulers.commands import Commands, snooze_claim
+from alerter.schedulers.commands import Commands, Edit, snooze_claim
 
 
 class GridEngineCommands(Commands):
@@ -20,7 +20,9 @@ class GridEngineCommands(Commands):
     def snooze(self, jobs: Sequence[Job], seconds: float) -> str:
         return f"qalter -ac {snooze_claim(seconds)} {shlex.quote(jobs[0].array or jobs[0].id)}"
 
-    def request(self, job: Job, request: Request) -> str:
+    def edit(self, job: Job, need: Need) -> Edit | None:
         # These are words and not options, as each site names its own resources.
-        counts = {"host": request.nodes, "slot": request.cpus, "GPU": request.gpus}
-        return ", ".join(counted(count, thing) for thing, count in counts.items() if count)
+        slots = need.cores and round(need.cores * job.cpus / job.cores)
+        counts = {"host": need.nodes, "slot": slots, "GPU": need.gpus}
+        words = ", ".join(counted(count, thing) for thing, count in counts.items() if count)
+        return Edit(f"ask for {words}") if words else None

@@ -80,7 +80,15 @@ def _load_period(state: State, threads: ThreadsPerCore, since: float, until: flo
 
 
 def _sacct(since: float, until: float, *options: str) -> Iterator[bytes]:
-    command = ["sacct", "--allusers", "--duplicates", "--noconvert", "--noheader", "--parsable"]
+    command = [
+        "sacct",
+        "--local",
+        "--allusers",
+        "--duplicates",
+        "--noconvert",
+        "--noheader",
+        "--parsable",
+    ]
     command += [f"--state={_ENDED}", *sacct_period(since, until), *options]
     return output(command, _TIMEOUT, env={"TZ": "UTC"})
 

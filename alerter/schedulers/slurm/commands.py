@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from alerter.core.job import Job
-from alerter.core.review.sizing import Request
 from alerter.schedulers.commands import Commands, snooze_claim
 
 
 class SlurmCommands(Commands):
     """Offers scancel, scontrol and the options of sbatch."""
 
-    launcher = "srun"
+    launcher = "srun or mpirun"
+    snooze_replaces = "the job's comment"
 
     def name(self, jobs: Sequence[Job]) -> str:
         """Names one job, or exactly these tasks of an array: `70_[2-4,9]`, never all of `70`."""
@@ -35,12 +35,8 @@ class SlurmCommands(Commands):
             f'scontrol update job={shlex.quote(self.name(jobs))} comment="{snooze_claim(seconds)}"'
         )
 
-    def request(self, job: Job, request: Request) -> str:
-        words = [f"--nodes={request.nodes}"] if request.nodes else []
-        words += [f"--gpus={request.gpus}"] if request.gpus else []
-        if request.cpus and job.tasks <= 1:
-            words.append(f"--cpus-per-task={request.cpus}")
-        elif request.cpus and request.cpus <= job.cpus / job.cores:
-            words.append("--ntasks=1")
-        words += [f"--mem={request.mem_gb}G"] if request.mem_gb else []
-        return " ".join(words)
+    def stop_also_ends(self, job: Job) -> str:
+        return "every component of this heterogeneous job" if job.leader else ""
+
+    def stop_waiting_tasks(self, job: Job) -> str:
+        return f"scancel --state=PENDING {shlex.quote(job.array)}" if job.array else ""

@@ -10,10 +10,10 @@ from alerter.config.metrics import POLLED
 from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.core.job import Job
+from alerter.core.metric import per_of
 from alerter.core.text import counted
 from alerter.core.units import span
 from alerter.core.view import SILENCE, View
-from alerter.metrics.cache.needs import per_of
 from alerter.observation.observer import Observer
 from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.survey import MAIN, StoreSurvey

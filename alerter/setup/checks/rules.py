@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from alerter.config.site import Config
 from alerter.core.job import Job
+from alerter.core.metric import per_of
 from alerter.core.text import counted
-from alerter.metrics.cache.needs import per_of
 from alerter.setup.check_result import CheckResult, fault, ok, some
 from alerter.setup.survey import StoreSurvey
 

@@ -15,7 +15,19 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic.fields import FieldInfo
 
-from alerter.config import digests, fields, history, jobs, mail, metrics, rules, series, site, web
+from alerter.config import (
+    digests,
+    fields,
+    history,
+    jobs,
+    mail,
+    metrics,
+    prices,
+    rules,
+    series,
+    site,
+    web,
+)
 from alerter.config.fields import Reader, Section
 from alerter.core.units import DAY, GIB, HOUR, MINUTE
 from alerter.preview.ruletest import schema
@@ -36,6 +48,7 @@ SECTIONS: dict[type[Section], tuple[str, str]] = {
     fields.TokenLogin: ("token", ""),
     web.WebSection: ("web", "../guide/web.md"),
     history.HistorySection: ("history", "../guide/accounting.md"),
+    prices.PricesSection: ("prices", "../guide/reports.md"),
     site.BreakerSection: ("breaker", "../guide/breaker.md"),
     site.WatchdogSection: ("watchdog", "../guide/breaker.md#the-watchdog"),
     rules.DefaultsSection: ("defaults", ""),

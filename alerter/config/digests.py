@@ -20,8 +20,9 @@ from alerter.config.fields import (
 )
 from alerter.config.rules import DefaultsSection, Recipients, SelectorSection
 from alerter.core.condition import Condition, ConditionError, Line, parse_line
+from alerter.core.digest import Digest
 from alerter.core.digests.facts import KINDS
-from alerter.core.policy import OWNER, Digest
+from alerter.core.policy import OWNER
 from alerter.core.schedule import Appointment
 from alerter.core.units import DAY, span
 

@@ -36,6 +36,7 @@ from alerter.config.history import HistorySection
 from alerter.config.jobs import JobsSection
 from alerter.config.mail import MailSection
 from alerter.config.metrics import POLLED, MetricsSection
+from alerter.config.prices import PricesSection
 from alerter.config.rules import DefaultsSection, RuleSection
 from alerter.config.web import WebSection
 from alerter.core import units
@@ -120,6 +121,8 @@ class Config(Section):
     """The pages and monitoring."""
     history: HistorySection = Field(default_factory=HistorySection)
     """Ended jobs."""
+    prices: PricesSection | None = None
+    """What an hour costs, for reports and digests."""
     allow_cancel: Flag = False
     """Let steps cancel jobs. While false, a cancel is only recorded."""
     cancels_per_hour: Count = 10
@@ -204,6 +207,7 @@ class Config(Section):
             watchdog=Watchdog(**dict(self.watchdog)),
             summary=tuple(mail.summary),
             has_admins=bool(mail.admins),
+            prices=self.prices.prices() if self.prices else None,
             job_addresses=mail.job_address,
             digests={name: it.digest(name, self.defaults) for name, it in self.digests.items()},
         )

@@ -10,6 +10,7 @@ from typing import Any
 from alerter.core import units
 from alerter.core.errors import likely
 from alerter.core.metric import FACTS, METRICS, Metric, Per
+from alerter.core.queue import QUEUE_FACTS
 from alerter.core.units import Kind
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -34,6 +35,8 @@ _KIND_IDENTITIES = {
 
 
 class ConditionError(ValueError):
+    """A mistake in a condition, and its position in the line."""
+
     def __init__(self, message: str, offset: int) -> None:
         super().__init__(message)
         self.offset = offset
@@ -41,12 +44,16 @@ class ConditionError(ValueError):
 
 @dataclass(frozen=True)
 class Quantifier:
+    """What follows "on": how many of the job's GPUs or nodes it must hold on."""
+
     per: Per
     share: float  # of the job's GPUs or nodes, in percent; 0 means any one
 
 
 @dataclass(frozen=True)
 class Fact:
+    """A comparison of something that the scheduler states."""
+
     name: str
     op: str
     value: float
@@ -61,11 +68,14 @@ class Fact:
 
     @property
     def needs_gpu(self) -> bool:
+        """Whether it makes no sense for a job without a GPU."""
         return self.name.endswith("_per_gpu")
 
 
 @dataclass(frozen=True)
 class Measure:
+    """A comparison of a statistic of a metric."""
+
     stat: str
     metric: Metric
     op: str
@@ -87,6 +97,7 @@ class Measure:
 
     @property
     def needs_gpu(self) -> bool:
+        """Whether it makes no sense for a job without a GPU."""
         return self.metric.per == "gpu"
 
     @property
@@ -101,14 +112,24 @@ Line = tuple[Comparison, ...]  # joined by `or`
 
 @dataclass(frozen=True)
 class Condition:
+    """Lines that must all hold. A line holds if any of its comparisons does."""
+
     lines: tuple[Line, ...] = ()  # joined by `and`
 
     def measures(self) -> Iterator[Measure]:
+        """Its comparisons of metrics."""
         return (part for line in self.lines for part in line if isinstance(part, Measure))
 
     @property
     def needs_gpu(self) -> bool:
+        """Whether it cannot hold for a job without a GPU."""
         return any(all(part.needs_gpu for part in line) for line in self.lines)
+
+    @property
+    def reads_queue(self) -> bool:
+        """Whether it asks about waiting jobs."""
+        parts = (part for line in self.lines for part in line)
+        return any(isinstance(part, Fact) and part.name in QUEUE_FACTS for part in parts)
 
     @property
     def least_elapsed(self) -> float | None:
@@ -138,6 +159,7 @@ _QUANTIFIER = re.compile(r"(?:(any)|(all|every)|(.+?)\s+of)\s+(gpu|node)s?", re.
 def parse_line(
     text: str, metrics: Mapping[str, Metric] = METRICS, facts: Mapping[str, Kind] = FACTS
 ) -> Line:
+    """Reads one line of a condition. Raises ConditionError."""
     if len(text) > LONGEST_LINE:
         raise ConditionError(f"a condition has at most {LONGEST_LINE} characters", 0)
     if conjunction := re.search(r"\band\b|&&", text, re.IGNORECASE):

@@ -60,4 +60,6 @@ FACTS = {
     "mem_per_cpu": Kind.SIZE,
     "gpus_per_node": Kind.NUMBER,
     "cpus_per_node": Kind.NUMBER,
+    "waiting_jobs": Kind.NUMBER,
+    "waiting_gpus": Kind.NUMBER,
 }

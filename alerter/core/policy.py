@@ -1,15 +1,17 @@
 """A site's rules and settings, in the form that `decide` takes."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 
 from alerter.core.condition import WHOLE_JOB, Condition, Measure
+from alerter.core.digest import Digest
+from alerter.core.prices import Prices
 from alerter.core.schedule import Appointment, Calendar
 from alerter.core.selector import Selector
-from alerter.core.units import DAY
+from alerter.core.units import DAY, span
 
 OWNER, ADMINS, SPONSOR = "owner", "admins", "sponsor"
 
@@ -27,6 +29,13 @@ class Step:
     after: float = 0
     when: Condition | None = None
     cancel: bool = False
+
+    def __str__(self) -> str:
+        words = [f"after {span(self.after)}"] if self.after else []
+        words += ["cancel"] if self.cancel else []
+        words += [f"mail {' and '.join(self.to)}"] if self.to else []
+        words += [f"when {self.when}"] if self.when else []
+        return ", ".join(words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +76,23 @@ class Rule:
         return hashlib.sha256(repr((lines, steps)).encode()).hexdigest()[:12]
 
     @cached_property
+    def text(self) -> str:
+        """Its condition, steps and other settings on one line, for the log."""
+        repeat = ", ".join("never" if math.isinf(it) else span(it) for it in self.repeat)
+        settings = {
+            "when": str(self.when),
+            "match": "; ".join(map(str, self.match)),
+            "except": "; ".join(map(str, self.exceptions)),
+            "unless": ", ".join(self.unless),
+            "steps": "; ".join(map(str, self.steps)),
+            "repeat": repeat,
+            "coverage": f"{self.coverage:.0%}",
+            "snooze": span(self.snooze) if self.snooze else "",
+            "shadow": "true" if self.shadow else "",
+        }
+        return " | ".join(f"{key}: {value}" for key, value in settings.items() if value)
+
+    @cached_property
     def reach(self) -> float:
         """For how long an idle spell weighs on its verdict. `over job` counts as a day."""
         windows = (measure.window for measure in self.measures())
@@ -90,45 +116,6 @@ class Rule:
     def repeat_after(self, mails: int) -> float:
         """How long after a step's mail, of which there have been so many, the next may go."""
         return self.repeat[min(mails, len(self.repeat)) - 1]
-
-
-@dataclass(frozen=True, eq=False)
-class Digest:
-    """One digest, with the site's defaults filled in."""
-
-    name: str
-    at: tuple[Appointment, ...]
-    over: float
-    when: Condition
-    top: float
-    match: tuple[Selector, ...]
-    exceptions: tuple[Selector, ...]
-    coverage: float
-    shadow: bool
-    steps: dict[int, tuple[str, ...]]  # the recipients, from so many periods in a row on
-    advice: str
-
-    def latest(self, now: float, zone: tzinfo) -> float:
-        """The last time, up to `now`, at which it fell due."""
-        return max(each.latest(now, zone) for each in self.at)
-
-    def following(self, now: float, zone: tzinfo) -> float:
-        """The next time at which it falls due."""
-        found = self.latest(now + 8 * DAY, zone)
-        while (earlier := self.latest(found - 1, zone)) > now:
-            found = earlier
-        return found
-
-    def since(self, until: float, zone: tzinfo) -> float:
-        """When the period that ends at `until` begins.
-
-        It is counted on the wall clock, so that weeks meet exactly when the clocks change.
-        """
-        return (datetime.fromtimestamp(until, zone) - timedelta(seconds=self.over)).timestamp()
-
-    def recipients(self, times: int) -> tuple[str, ...]:
-        """Who is told, when a user has been found so many periods in a row."""
-        return self.steps[max(first for first in self.steps if first <= times)]
 
 
 @dataclass(frozen=True)
@@ -166,6 +153,7 @@ class Policy:
     has_admins: bool
     job_addresses: bool  # whether a job's own --mail-user decides where its mail goes
     digests: dict[str, Digest] = field(default_factory=dict)
+    prices: Prices | None = None
 
     def measures(self) -> Iterator[Measure]:
         """The comparisons of measurements in all rules."""
@@ -175,6 +163,12 @@ class Policy:
     def longest_snooze(self) -> float:
         """The most that any rule lets an owner claim."""
         return max((rule.snooze for rule in self.rules.values()), default=0)
+
+    @cached_property
+    def reads_queue(self) -> bool:
+        """Whether any rule asks about waiting jobs. If none does, the queue is not read."""
+        steps = (step.when for rule in self.rules.values() for step in rule.steps)
+        return any(it.reads_queue for it in (*(r.when for r in self.rules.values()), *steps) if it)
 
     def arms(self, rule: Rule, leader: bool) -> bool:
         """Whether a rule may cancel a job. A leader would take its working components with it."""

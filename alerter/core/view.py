@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from alerter.core.queue import Demands
 from alerter.core.roster import Floats, Ints, Mask, Roster
 from alerter.core.selector import Selector
 
@@ -70,11 +71,14 @@ class View:
     snoozes: Sequence[Selector] = ()  # the admins'
     listing_error: str = ""  # if set, the roster is as it was last seen
     released: float = 0  # when an admin last released the breaker
+    demands: Demands | None = None  # None where the queue was not read
+    queue_error: str = ""
     partial: bool = False  # it has only one job's measurements, so it says nothing of the cluster
     failures: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
-        errors = {"jobs": self.listing_error} | {each.name: each.error for each in self.usage}
+        errors = {"jobs": self.listing_error, "queue": self.queue_error}
+        errors |= {each.name: each.error for each in self.usage}
         object.__setattr__(self, "failures", {name: why for name, why in errors.items() if why})
 
     def measuring(self, metric: str) -> list[Usage]:

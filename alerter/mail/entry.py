@@ -12,6 +12,7 @@ from alerter.core.memory.evidence import Evidence, Strip
 from alerter.core.memory.mail import Notice
 from alerter.core.review.evidence import MOST_STRIPS
 from alerter.core.rules.spoken import noun
+from alerter.core.schedule import moment_in_words
 from alerter.core.text import capitalised, counted, plain
 from alerter.core.units import Kind, number, show, size, span
 from alerter.mail.finding import cores_of, diagnosis_of, finding, waste
@@ -57,6 +58,7 @@ class Entry:
     cause: str
     remedy: str
     waste: str
+    waiting: str  # a sentence on the other users' jobs that wait for what it holds
     findings: list[str]
     advice: list[str]
     stop: str
@@ -130,6 +132,7 @@ def entry(
         cause=plain(diagnosis.happened),
         remedy=diagnosis.remedy.replace(LAUNCHER, commands.launcher or "a parallel launcher"),
         waste=waste(job, evidence, now),
+        waiting=_waiting(lead, now, zone),
         findings=[
             f"{it.rule}: {'; '.join(it.evidence.findings)}"
             for it in notices
@@ -151,6 +154,22 @@ def entry(
         cancel_if=first.cancel_if if first and all(it.cancel_if for it in warnings) else "",
         url=site and f"{site}/jobs/{job.id}",
     )
+
+
+def _waiting(notice: Notice, now: float, zone: tzinfo) -> str:
+    if not (jobs := notice.waiting_jobs):
+        return ""
+    since, today = (datetime.fromtimestamp(each, zone) for each in (notice.waiting_since, now))
+    time = (
+        f"{since:%H:%M}"
+        if since.date() == today.date()
+        else moment_in_words(notice.waiting_since, now, zone)
+    )
+    nodes = "this node" if len(notice.job.nodes) == 1 else "these nodes"
+    what = "for GPUs like these" if notice.waiting_for_gpus else f"that could run on {nodes}"
+    if jobs == 1:
+        return f"1 job is waiting {what}, since {time}."
+    return f"{jobs:,} jobs are waiting {what}, the oldest since {time}."
 
 
 def _snooze(notices: Sequence[Notice], now: float) -> tuple[float, float]:

@@ -179,7 +179,10 @@ class Reviewer:
 
     def _fetch(self, batch: list[_Wanted]) -> list[WholeRun]:
         measured = [wanted for wanted in batch if wanted.since < self.now]
-        runs = {it.job.key: WholeRun(it.job, self.now, it.since, [], []) for it in batch}
+        runs = {
+            it.job.key: WholeRun(it.job, self.now, it.since, [], [], self.view.demands)
+            for it in batch
+        }
         if measured:
             hosts = {node.name for wanted in measured for node in wanted.job.nodes}
             others = list(

@@ -12,6 +12,7 @@ from alerter.core.view import View
 from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
 from alerter.observation.past import recall
+from alerter.observation.queue import with_queue_at
 from alerter.observation.reviewer import Reviewer
 from alerter.schedulers.registry import open_source
 from alerter.state import history
@@ -40,6 +41,7 @@ def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
         observer.add(past.at(at))
         observer.measure(at, restore=at == now)
         view, memory = observer.view(state, at, past.error), state.memory()
+        view = with_queue_at(view, config, state, past.at(at), at, now)
         reviewer = Reviewer(config, observer.stores, KnownJobs(past.at(at), state), view, at)
         plan, ended = reviewer.decide(memory, every_low_job=True), history.for_digests(state)
         digests = plan_digests(Situation(policy, view, memory, at), ended, math.inf, plan.tripped)

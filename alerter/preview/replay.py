@@ -13,11 +13,13 @@ from alerter.core.digests.history import History
 from alerter.core.ended_job import EndedJob
 from alerter.core.job import Job
 from alerter.core.memory.events import Event, EventKind
+from alerter.core.memory.log import LogEntry
 from alerter.core.memory.mail import Mail
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.notices import cancel, outbox
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.policy import OWNER
+from alerter.core.queue import Queue
 from alerter.core.review.ended import measure_ended
 from alerter.core.roster import Floats, Roster
 from alerter.core.rules.counts import count
@@ -27,8 +29,10 @@ from alerter.core.verdict import LOW, OK, Verdict
 from alerter.metrics.stores.query import MetricStore
 from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
+from alerter.observation.queue import with_queue
 from alerter.observation.reviewer import Reviewer
 from alerter.state import history
+from alerter.state.queues import RecordedQueues
 from alerter.state.state import State, Versions
 
 _READ_AHEAD = 6 * HOUR
@@ -41,6 +45,7 @@ class Outcome:
     jobs: dict[str, Job] = field(default_factory=dict)
     mails: list[Mail] = field(default_factory=list)  # each went when it was made
     events: list[Event] = field(default_factory=list)
+    log: list[LogEntry] = field(default_factory=list)
     digests: list[tuple[float, DigestResult]] = field(default_factory=list)  # and when each went
     flagged: dict[str, set[str]] = field(default_factory=dict)  # by rule: jobs that it wrote about
     worked: dict[str, set[str]] = field(default_factory=dict)  # those of them that went on to work
@@ -59,11 +64,12 @@ def replay(
     progress: Callable[[float], None] = lambda time: None,
     stored: State | None = None,
     cycles: Iterable[float] = (),
+    queue_at: Callable[[float], Queue | None] | None = None,
 ) -> Outcome:
     """Runs the daemon's decisions from `since` to `until`, starting with an empty memory.
 
     Digests read the replayed jobs and the `stored` history. `cycles` are the times to decide at, if
-    they are not to be one in each `every`.
+    they are not to be one in each `every`. `queue_at` replaces the queues that are stored.
     """
     turns = range(int((until - since) // config.every) + 1)
     with State(None, config.cluster) as scratch:
@@ -71,7 +77,9 @@ def replay(
             reach = max(digest.over for digest in config.digests.values()) + HOUR
             history.copy(stored, scratch, since - reach, until)
         times = cycles or (since + turn * config.every for turn in turns)
-        return _Replay(config, runs, stores, scratch).run(times, until, progress)
+        if queue_at is None and stored and config.policy.reads_queue:
+            queue_at = RecordedQueues(stored, since, until).at
+        return _Replay(config, runs, stores, scratch, queue_at).run(times, until, progress)
 
 
 class _KnownInReplay(KnownJobs):
@@ -97,8 +105,9 @@ class _Replay:
         runs: dict[str, Versions],
         stores: Sequence[MetricStore],
         scratch: State,
+        queue_at: Callable[[float], Queue | None] | None,
     ):
-        self.scratch = scratch
+        self.scratch, self._queue_at = scratch, queue_at
         self.config, self.policy = config, config.policy
         self.observer, self.memory, self.outcome = Observer(config, stores), Memory(), Outcome()
         self.roster = self.observer.roster
@@ -125,6 +134,7 @@ class _Replay:
                     self.roster.put(job)
             self.observer.measure(now, ahead)
             view = self.observer.view(None, now)
+            view = with_queue(view, self._queue_at(now)) if self._queue_at else view
             reviewer = Reviewer(self.config, self.observer.stores, self._known, view, now)
             plan = reviewer.decide(self.memory)
             if reviewer.failures:
@@ -179,6 +189,7 @@ class _Replay:
     def _apply(self, changes: Changes) -> None:
         self.memory.apply(changes)
         self.outcome.events += changes.events
+        self.outcome.log += changes.log
         for event in changes.events:
             if event.what in (EventKind.MAILED, EventKind.SHADOW):
                 self.outcome.flagged[event.rule].add(event.job)

@@ -81,7 +81,9 @@ def _prepare(database: sqlite3.Connection, path: Path, write: bool) -> None:
     if write:
         for table in _VITAL:
             verify(database, table)
-    schema.migrate(database, version)
+        schema.migrate(database, version)
+    else:
+        schema.stand_in(database, version)
     database.execute(f"PRAGMA query_only = {not write}")
 
 

@@ -168,7 +168,14 @@ def forget(state: State, before: float) -> None:
         state.set_note(_SNOOZE_SPANS, [span for span in _snooze_spans(state) if span[3] >= before])
     state.queue("DELETE FROM history WHERE cluster=?1 AND start < ?2 AND end < ?2", [(before,)])
     state.queue("DELETE FROM days WHERE cluster=? AND day <= ?", [(before // DAY,)])
-    for table, column in ("subtasks", "start"), ("events", "at"), ("snoozes", "until"):
+    for table, column in (
+        ("subtasks", "start"),
+        ("events", "at"),
+        ("snoozes", "until"),
+        ("rule_snoozes", "until"),
+        ("log", "at"),
+        ("sent", "at"),
+    ):
         state.queue(f"DELETE FROM {table} WHERE cluster=? AND {column} < ?", [(before,)])
 
 

@@ -12,6 +12,7 @@ from alerter.core.memory.mail import AnyMail, Cancel
 from alerter.core.memory.objections import Objection
 from alerter.core.memory.tables import TABLES, Addressee, Changes, Memory, Moment
 from alerter.core.memory.tracks import Track, Trip
+from alerter.core.queue import Waiting
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ _LAYOUTS = {
     "crossed_told": _prefixed("crossed "),
     "array_told": _Layout("arrays", tuple[float, int]),
     "group_outages": _Layout("group outages", Trip),
+    "not_helped": _Layout("not helped", Waiting),
     "trips": _Layout("trips", Trip),
     "snoozed": _Layout("snoozed"),
     "last": _Layout("marks", float, f"({'|'.join(Moment)})", Moment),

@@ -1,4 +1,7 @@
-"""The state database's format. A released migration is never edited: a change adds one."""
+"""The state database's format. A released migration is never edited: a change adds one.
+
+A migration only creates tables and their indexes, so that `stand_in` can do the same for a reader.
+"""
 
 import sqlite3
 
@@ -48,6 +51,23 @@ MIGRATIONS = [
         PRIMARY KEY (cluster, id, start, name)
     ) WITHOUT ROWID;
     """,
+    """
+    CREATE TABLE log (
+        cluster TEXT NOT NULL, at REAL NOT NULL, job TEXT NOT NULL, label TEXT NOT NULL,
+        user TEXT NOT NULL, rule TEXT NOT NULL, what TEXT NOT NULL, entry TEXT NOT NULL
+    );
+    CREATE INDEX log_by_time ON log (cluster, at);
+    CREATE TABLE sent (
+        cluster TEXT, id TEXT, at REAL NOT NULL, message_id TEXT NOT NULL, subject TEXT NOT NULL,
+        text TEXT NOT NULL, PRIMARY KEY (cluster, id)
+    );
+    CREATE INDEX sent_by_time ON sent (cluster, at);
+    CREATE TABLE rule_snoozes (
+        cluster TEXT, key TEXT, value TEXT, until REAL NOT NULL, reason TEXT NOT NULL,
+        by TEXT NOT NULL, at REAL NOT NULL, rule TEXT, PRIMARY KEY (cluster, key, value, rule)
+    );
+    CREATE TABLE queues (cluster TEXT, at REAL, queue BLOB, PRIMARY KEY (cluster, at));
+    """,
 ]
 
 
@@ -58,3 +78,9 @@ def migrate(database: sqlite3.Connection, version: int) -> None:
             f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
             f"PRAGMA user_version = {number}; COMMIT;"
         )
+
+
+def stand_in(database: sqlite3.Connection, version: int) -> None:
+    """Gives a reader of an older format the newer tables, empty, and leaves its file as it is."""
+    for script in MIGRATIONS[version:]:
+        database.executescript(script.replace("CREATE TABLE", "CREATE TEMP TABLE"))

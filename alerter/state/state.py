@@ -130,6 +130,11 @@ class State:
             ((kind, key) for kind, key, value in rows if value is None),
         )
         self.queue("INSERT INTO events VALUES (?,?,?,?,?,?,?,?)", map(astuple, changes.events))
+        self.queue(
+            "INSERT INTO log VALUES (?,?,?,?,?,?,?,?)",
+            ((e.at, e.job, e.label, e.user, e.rule, e.what, _text(e)) for e in changes.log),
+        )
+        self.queue("INSERT OR IGNORE INTO sent VALUES (?,?,?,?,?,?)", map(astuple, changes.sent))
 
     def events(self, job: str) -> list[Event]:
         """What has happened to the job with this key, oldest first."""
@@ -220,3 +225,4 @@ class State:
     def forget(self, before: float) -> None:
         """Queues the deletion of runs that ended before then. Events are kept with the history."""
         self.queue("DELETE FROM runs WHERE cluster=? AND end < ?", [(before,)])
+        self.queue("DELETE FROM queues WHERE cluster=? AND at < ?", [(before,)])

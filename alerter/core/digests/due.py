@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from alerter.core.digest import Digest
 from alerter.core.digests.history import History
 from alerter.core.digests.sums import ExcusedTime, Sums, about_of, judge, selected
 from alerter.core.digests.worst import WorstJobs
@@ -12,7 +13,7 @@ from alerter.core.memory.mail import DigestMail, Letters
 from alerter.core.memory.tables import Addressee, Changes, Memory
 from alerter.core.notices.outbox import identified
 from alerter.core.notices.plan import Situation
-from alerter.core.policy import SPONSOR, Digest, Policy
+from alerter.core.policy import SPONSOR, Policy
 from alerter.core.units import HOUR
 from alerter.core.verdict import LOW, OK, Verdict
 from alerter.core.view import View

@@ -9,12 +9,13 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from alerter.core.condition import OPERATORS, Condition, Fact
+from alerter.core.digest import Digest
 from alerter.core.digests.facts import TOTALS
 from alerter.core.digests.history import SnoozedTime
 from alerter.core.ended_job import EndedJob
 from alerter.core.memory.tables import Memory
 from alerter.core.memory.tracks import HOLDING, held_groups
-from alerter.core.policy import Digest, Policy
+from alerter.core.policy import Policy
 from alerter.core.review.sizing import NO_REAL_LIMIT
 from alerter.core.selector import Selector
 from alerter.core.totals import HOURS_OF, ResourceHours

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from alerter.core.job import Job
 from alerter.core.memory.alerts import Alert
-from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.evidence import Evidence
 from alerter.core.memory.letters import Letter
 from alerter.core.memory.tracks import track_key
+from alerter.core.queue import Waiting
 
 
 class Notice(Struct, frozen=True, omit_defaults=True):
@@ -28,6 +28,10 @@ class Notice(Struct, frozen=True, omit_defaults=True):
     snooze_until: float | None = None  # set where an earlier claim has fixed the snooze's end
     sooner: float | None = None  # as `wait`, for the other rule that could cancel the job first
     cancel_if: str = ""  # in words: what else must hold for the cancel
+    rule_text: str = ""  # the rule as it now stands, for the log
+    waiting_jobs: int = 0  # other users' jobs that wait for what this job holds
+    waiting_since: float = 0  # the oldest of them
+    waiting_for_gpus: bool = False
 
     @property
     def earliest_cancel(self) -> float:
@@ -38,11 +42,6 @@ class Notice(Struct, frozen=True, omit_defaults=True):
     def track(self) -> str:
         """The key of the track that it belongs to."""
         return track_key(self.job.key, self.rule)
-
-    def event(self, what: EventKind, now: float, detail: str = "") -> Event:
-        """The event that says what became of this notice."""
-        reason = "; ".join(self.evidence.findings)
-        return Event(now, self.job.key, self.rule, what, self.step, detail, reason)
 
 
 class CancelOutcome(StrEnum):
@@ -60,6 +59,8 @@ class Cancel(Struct, frozen=True, omit_defaults=True):
     at: float
     to: tuple[str, ...]
     outcome: CancelOutcome = CancelOutcome.PENDING
+    deadline: float | None = None  # the time that its warning announced
+    for_waiting: list[Waiting] = []  # the waiting jobs that it is meant to start, until one does
 
 
 class MailKind(StrEnum):

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import NamedTuple
 
-from alerter.core.memory.events import Event
-from alerter.core.memory.mail import Cancel, Mail
+from alerter.core.memory.events import Event, EventKind
+from alerter.core.memory.log import LogEntry, SentMail
+from alerter.core.memory.mail import Cancel, Mail, Notice
 from alerter.core.memory.objections import Objection
 from alerter.core.memory.tracks import Track, Trip
+from alerter.core.queue import Waiting
 
 
 class Moment(StrEnum):
@@ -37,6 +39,7 @@ class Changes:
     objections: dict[str, Objection | None] = field(default_factory=dict)
     crossed_told: dict[str, float | None] = field(default_factory=dict)
     array_told: dict[str, tuple[float, int] | None] = field(default_factory=dict)
+    not_helped: dict[str, Waiting | None] = field(default_factory=dict)
     trips: dict[str, Trip | None] = field(default_factory=dict)
     snoozed: dict[str, float | None] = field(default_factory=dict)
     last: dict[Moment, float | None] = field(default_factory=dict)
@@ -49,6 +52,45 @@ class Changes:
     digest_told: dict[Addressee, float | None] = field(default_factory=dict)
     digest_streak: dict[Addressee, float | None] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
+    log: list[LogEntry] = field(default_factory=list)
+    sent: list[SentMail] = field(default_factory=list)
+
+    def record(
+        self,
+        notice: Notice,
+        what: EventKind,
+        now: float,
+        detail: str = "",
+        *,
+        deadline: float | None = None,
+        recipients: tuple[str, ...] = (),
+        mail: str = "",
+    ) -> None:
+        """Adds what became of a notice to the job's events and to the log."""
+        job, evidence = notice.job, notice.evidence
+        reason = "; ".join(evidence.findings)
+        self.events.append(Event(now, job.key, notice.rule, what, notice.step, detail, reason))
+        idle = evidence.diagnosis.idle if evidence.diagnosis else []
+        idle_nodes = {part.node for part in idle if part.gpu is None}
+        self.log.append(
+            LogEntry(
+                at=now,
+                what=what,
+                job=job.key,
+                label=job.label,
+                user=job.user,
+                rule=notice.rule,
+                step=notice.step,
+                detail=detail,
+                rule_text=notice.rule_text,
+                evidence=evidence,
+                idle_gpus=sum(part.gpu is not None for part in idle),
+                idle_cores=sum(node.cores for node in job.nodes if node.name in idle_nodes),
+                deadline=deadline,
+                recipients=recipients,
+                mail=mail,
+            )
+        )
 
     def post(self, mail: Mail) -> None:
         """Puts a mail in the outbox."""
@@ -59,7 +101,7 @@ class Changes:
         return [mail for mail in self.outbox.values() if mail]
 
 
-TABLES = [each.name for each in fields(Changes) if each.name != "events"]
+TABLES = [each.name for each in fields(Changes) if each.default_factory is dict]
 
 
 @dataclass
@@ -72,6 +114,8 @@ class Memory:
     objections: dict[str, Objection] = field(default_factory=dict)  # by track
     crossed_told: dict[str, float] = field(default_factory=dict)  # by node: when last suspected
     array_told: dict[str, tuple[float, int]] = field(default_factory=dict)  # as `Track.told`
+    # By their kind: the waiting jobs that a cancel did not start.
+    not_helped: dict[str, Waiting] = field(default_factory=dict)
     trips: dict[str, Trip] = field(default_factory=dict)
     snoozed: dict[str, float] = field(default_factory=dict)  # by job: when its claim was first seen
     last: dict[Moment, float] = field(default_factory=dict)

@@ -42,7 +42,8 @@ def follow_up(situation: Situation, changes: Changes) -> None:
     if situation.view.listing_error:
         return
     gone = []
-    for key, asked in situation.memory.cancels.items():
+    for key, stored in situation.memory.cancels.items():
+        asked = changes.cancels.get(key) or stored
         running = (job := roster.get(key)) is not None and job.runs_at(now)
         if asked.outcome is CancelOutcome.PENDING:
             if not running:
@@ -60,16 +61,18 @@ def confirm(cancels: list[Cancel], policy: Policy, changes: Changes, now: float)
     for cancel in cancels:
         job = cancel.notice.job
         changes.cancels[job.key] = replace(cancel, outcome=CancelOutcome.CANCELLED)
-        changes.events.append(cancel.notice.event(EventKind.CANCELLED, now))
         mails[envelope(job, cancel.to, policy)].append(cancel)
     for same in mails.values():
         notices = [cancel.notice for cancel in same]
-        changes.post(about_jobs(CancelledMail, notices, same[0].to, policy, now))
+        mail = about_jobs(CancelledMail, notices, same[0].to, policy, now)
+        changes.post(mail)
+        for it in same:
+            changes.record(it.notice, EventKind.CANCELLED, now, deadline=it.deadline, mail=mail.id)
 
 
 def fail(cancel: Cancel, why: str, policy: Policy, changes: Changes, now: float) -> None:
     """Records that the job still runs, and tells the admins. It is tried again after an hour."""
     job = cancel.notice.job
-    changes.cancels[job.key] = replace(cancel, outcome=CancelOutcome.FAILED)
-    changes.events.append(cancel.notice.event(EventKind.CANCEL_FAILED, now, why))
+    changes.cancels[job.key] = replace(cancel, outcome=CancelOutcome.FAILED, for_waiting=[])
+    changes.record(cancel.notice, EventKind.CANCEL_FAILED, now, why, deadline=cancel.deadline)
     tell_admins(CancelFailed(job.label, job.user, why), policy, changes, now)

@@ -1,6 +1,6 @@
 """The one decision. The daemon commits its plan, `dry-run` prints it, a replay repeats it."""
 
-from alerter.core.memory.tables import Memory, Moment
+from alerter.core.memory.tables import Changes, Memory, Moment
 from alerter.core.notices import (
     breaker,
     cancel,
@@ -10,6 +10,7 @@ from alerter.core.notices import (
     steps,
     summary,
     tracks,
+    waiting,
     watchdog,
 )
 from alerter.core.notices.plan import Plan, Situation
@@ -28,9 +29,13 @@ def decide(
     No step is taken without a review. The plan names those that it lacks in `to_review`, and the
     caller decides again with the answers.
     """
+    changes = Changes()
+    view = waiting.after_our_cancels(view, memory, changes, now)
     situation = Situation(policy, view, memory, now, reviewed or {})
     judge = Judge(view, memory.snoozed, now)
-    plan = Plan(judge.judge(policy, reviews.standing_objections(memory, situation.reviews)))
+    plan = Plan(
+        judge.judge(policy, reviews.standing_objections(memory, situation.reviews)), changes
+    )
     plan.changes.last[Moment.DECIDED] = now
 
     plan.tripped = breaker.holds(situation, plan.changes)
@@ -40,12 +45,12 @@ def decide(
     snoozes.note_claims(situation, judge.claimed, plan.changes)
     cancel.follow_up(situation, plan.changes)
     due = tracks.move(situation, plan, outages)
-    waiting = outbox.update_waiting(situation, plan)
-    steps.take(situation, plan, due, waiting)
+    unsent = outbox.update_waiting(situation, plan)
+    steps.take(situation, plan, due, unsent)
     reviews.keep_objections(situation, plan)
     reviews.tell_of_crossed_cards(situation, plan.changes)
     sweep(situation, plan.changes)
 
-    plan.send = [mail for mail in waiting if outbox.is_due(mail, now)]
+    plan.send = [mail for mail in unsent if outbox.is_due(mail, now)]
     plan.send += [mail for mail in plan.changes.mails() if mail.id not in memory.outbox]
     return plan

@@ -200,15 +200,18 @@ def _move_ladders(
     to_owner = OWNER in mail.to
     if to_owner:
         changes.owner_mailed[mail.user] = now
-    addresses = ", ".join(address for address, taken in mail.done.items() if taken == reached)
+    addresses = tuple(address for address, taken in mail.done.items() if taken == reached)
+    what = EventKind.MAILED if reached else EventKind.REFUSED
     for notice in mail.notices:
-        what = EventKind.MAILED if reached else EventKind.REFUSED
-        changes.events.append(notice.event(what, now, addresses))
+        announced = now + notice.earliest_cancel if warned and notice.wait is not None else None
+        detail = ", ".join(addresses)
+        changes.record(
+            notice, what, now, detail, deadline=announced, recipients=addresses, mail=mail.id
+        )
         if (track := memory.tracks.get(notice.track)) and track.waiting == mail.id:
             deadline = now + notice.wait if warned and notice.wait is not None else None
             track = ladder.told(track, notice.step, now, deadline, to_owner)
             changes.tracks[track.key] = replace(track, thread=track.thread or mail.id)
             if notice.job.array:
-                changes.array_told[array_key(notice.job, track, notice.step)] = track.told[
-                    notice.step
-                ]
+                key = array_key(notice.job, track, notice.step)
+                changes.array_told[key] = track.told[notice.step]

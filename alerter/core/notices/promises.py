@@ -6,17 +6,20 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from alerter.core.condition import Fact
+from alerter.core.memory.diagnosis import Resource
 from alerter.core.memory.mail import Notice
 from alerter.core.memory.tracks import Track, track_key
 from alerter.core.notices.ladder import Ladder
 from alerter.core.notices.plan import Situation
 from alerter.core.policy import OWNER, Rule
+from alerter.core.queue import QUEUE_FACTS
 from alerter.core.rules.judge import Judgement
 from alerter.core.rules.spoken import spoken_condition
 from alerter.core.verdict import NONE, OK, YOUNG
+from alerter.core.view import View
 
 Judgements = Mapping[str, Judgement]
-_CHANGING_FACTS = ("elapsed", "time_left")
+_CHANGING_FACTS = ("elapsed", "time_left", *QUEUE_FACTS)
 
 
 def with_snooze(notice: Notice, situation: Situation, judgements: Judgements, slot: int) -> Notice:
@@ -28,6 +31,19 @@ def with_snooze(notice: Notice, situation: Situation, judgements: Judgements, sl
     if seen is not None and situation.now >= seen + length:
         return notice
     return replace(notice, snooze=length, snooze_until=seen and seen + length)
+
+
+def with_waiting(notice: Notice, view: View) -> Notice:
+    """The notice with the other users' jobs that wait for what this job holds."""
+    if view.demands is None:
+        return notice
+    demand = view.demands.unadjusted.on(notice.job)
+    about = notice.evidence.diagnosis.about if notice.evidence.diagnosis else None
+    for_gpus = about is Resource.GPU
+    waiting = (demand.for_gpus if demand.waiting_gpus else []) if for_gpus else demand.waiting
+    since = min((each.since for each in waiting), default=0)
+    jobs = sum(each.jobs for each in waiting)
+    return replace(notice, waiting_jobs=jobs, waiting_since=since, waiting_for_gpus=for_gpus)
 
 
 def with_promises(

@@ -4,6 +4,7 @@ import numpy as np
 
 from alerter.core import units
 from alerter.core.memory.events import EventKind
+from alerter.core.memory.log import LogEntry
 from alerter.core.memory.tables import Changes
 from alerter.core.notices.plan import Situation
 from alerter.core.roster import Floats
@@ -18,3 +19,7 @@ def note_claims(situation: Situation, claimed: Floats, changes: Changes) -> None
             changes.snoozed[key] = situation.now
             detail = f"by its owner, for {units.span(min(claimed[slot], allowed))}"
             changes.events.append(situation.event(key, "", EventKind.SNOOZED, detail=detail))
+            job = situation.view.roster[slot]
+            changes.log.append(
+                LogEntry(situation.now, EventKind.SNOOZED, key, job.label, job.user, detail=detail)
+            )

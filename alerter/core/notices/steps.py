@@ -7,22 +7,23 @@ from msgspec.structs import replace
 from alerter.core.memory.events import EventKind
 from alerter.core.memory.mail import Cancel, CancelOutcome, Mail, MailKind, Notice, NoticeMail
 from alerter.core.memory.tracks import Track, array_key
-from alerter.core.notices import cancel, outbox
+from alerter.core.notices import cancel, outbox, waiting
 from alerter.core.notices.ladder import told
 from alerter.core.notices.plan import Plan, Situation
-from alerter.core.notices.promises import with_promises
+from alerter.core.notices.promises import with_promises, with_waiting
 from alerter.core.notices.reviews import case_of
 from alerter.core.notices.tracks import DueStep
 from alerter.core.policy import OWNER
+from alerter.core.queue import Waiting
 
 
-def take(situation: Situation, plan: Plan, due: list[DueStep], waiting: list[Mail]) -> None:
-    """Adds the due steps to the plan, the oldest job first. `waiting` is the outbox's mail."""
+def take(situation: Situation, plan: Plan, due: list[DueStep], unsent: list[Mail]) -> None:
+    """Adds the due steps to the plan, the longest idle first. `unsent` is the outbox's mail."""
     policy, roster, changes = situation.policy, situation.view.roster, plan.changes
-    owed = {mail.user for mail in waiting if outbox.is_unsent_notice(mail) and OWNER in mail.to}
+    owed = {mail.user for mail in unsent if outbox.is_unsent_notice(mail) and OWNER in mail.to}
     room = cancel.room(policy, situation.memory, situation.now)
     batches: dict[outbox.Envelope, list[DueStep]] = defaultdict(list)
-    for each in sorted(due, key=lambda each: (roster[each.slot].start, each.track.key)):
+    for each in sorted(due, key=lambda each: (_idle_from(situation, each), each.track.key)):
         job, step, track = roster[each.slot], each.step, each.track
         if passed := _told_with_its_array(situation, each):
             changes.tracks[track.key] = passed
@@ -32,18 +33,39 @@ def take(situation: Situation, plan: Plan, due: list[DueStep], waiting: list[Mai
             plan.held[track.key] = why
         elif step.cancel and (track.shadow or not each.ladder.armed):
             changes.tracks[track.key] = replace(track, step=each.number + 1)
-            event = situation.event(job.key, track.rule, EventKind.WOULD_CANCEL, each.number)
-            changes.events.append(event)
+            changes.record(_notice(situation, plan, each), EventKind.WOULD_CANCEL, situation.now)
         elif step.cancel:
-            order = Cancel(_notice(situation, plan, each), situation.now, step.to)
-            changes.cancels[job.key] = order
-            plan.cancel.append(order)
+            _cancel(situation, plan, each)
         elif track.shadow:
             _mail_in_shadow(situation, plan, each)
         else:
             batches[outbox.envelope(job, step.to, policy)].append(each)
     for batch in batches.values():
         _post(situation, plan, batch)
+
+
+def _idle_from(situation: Situation, due: DueStep) -> float:
+    """Since when a job that is due for a cancel is idle, and otherwise its start."""
+    review = situation.reviews.get(due.track.key) if due.step.cancel else None
+    if review and review.diagnosis and review.evidence:
+        return review.diagnosis.idle_from or review.evidence.start
+    return situation.view.roster[due.slot].start
+
+
+def _cancel(situation: Situation, plan: Plan, due: DueStep) -> None:
+    job, judgement = situation.view.roster[due.slot], plan.judgements[due.track.rule]
+    conditions = list(filter(None, (judgement.when, judgement.steps.get(due.number))))
+    helped: list[Waiting] | None = []
+    if (demands := situation.view.demands) and any(it.condition.reads_queue for it in conditions):
+        cancelled = [order.notice.job for order in plan.cancel]
+        helped = waiting.still_needed(conditions, job, due.slot, demands, cancelled)
+    if helped is None:
+        plan.held[due.track.key] = "other cancels already make room for the jobs that wait"
+        return
+    notice, deadline = _notice(situation, plan, due), due.track.deadline
+    order = Cancel(notice, situation.now, due.step.to, deadline=deadline, for_waiting=helped)
+    plan.changes.cancels[job.key] = order
+    plan.cancel.append(order)
 
 
 def _told_with_its_array(situation: Situation, due: DueStep) -> Track | None:
@@ -111,8 +133,7 @@ def _mail_in_shadow(situation: Situation, plan: Plan, due: DueStep) -> None:
     track = plan.changes.tracks[track.key] = told(track, due.number, now, deadline, OWNER in to)
     if (job := situation.view.roster[due.slot]).array:
         plan.changes.array_told[array_key(job, track, due.number)] = track.told[due.number]
-    event = situation.event(track.job, track.rule, EventKind.SHADOW, due.number, ", ".join(to))
-    plan.changes.events.append(event)
+    plan.changes.record(_notice(situation, plan, due), EventKind.SHADOW, now, ", ".join(to))
 
 
 def _notice(situation: Situation, plan: Plan, due: DueStep) -> Notice:
@@ -125,5 +146,7 @@ def _notice(situation: Situation, plan: Plan, due: DueStep) -> Notice:
         evidence=evidence,
         advice=rule.advice_for(evidence.cause),
         thread=due.track.thread,
+        rule_text=rule.text,
     )
+    notice = with_waiting(notice, situation.view)
     return with_promises(notice, situation, plan.judgements, due.slot, due.ladder, due.track)

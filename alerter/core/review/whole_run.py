@@ -10,6 +10,7 @@ import numpy as np
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.job import Job
 from alerter.core.metric import per_of
+from alerter.core.queue import Demands
 from alerter.core.review.arrays import peak_of, statistic
 from alerter.core.roster import Floats, Ints, Mask, Roster, grown
 from alerter.core.sources import Seen, believed
@@ -128,6 +129,7 @@ class WholeRun:
     since: float  # from when it was fetched: its start, unless it is too large for that
     sources: list[SourceRun]
     neighbours: list[Job] = field(default_factory=list)
+    demands: Demands | None = None
 
     @cached_property
     def roster(self) -> Roster:
@@ -152,7 +154,7 @@ class WholeRun:
         sources = [replace(source, widths=widths) for source in self.sources]
         if to_the_present:
             sources = [replace(it, end=math.ceil(self.at / it.interval), lag=0) for it in sources]
-        return View(self.roster, sources, partial=True)
+        return View(self.roster, sources, demands=self.demands, partial=True)
 
     def source_of(self, metric: str) -> SourceRun | None:
         """The source that is believed on this metric, if any has a sample of it."""

@@ -9,9 +9,10 @@ import numpy as np
 
 from alerter.core.condition import OPERATORS, WHOLE_JOB, Fact, Measure
 from alerter.core.job import Job
+from alerter.core.queue import QUEUE_FACTS
 from alerter.core.roster import Floats, Ints, Mask, Roster
 from alerter.core.verdict import LOW, OK, UNKNOWN, YOUNG
-from alerter.core.view import SILENCE, Reading, Usage
+from alerter.core.view import SILENCE, Reading, Usage, View
 
 SUSPENDED, RESUMED, PAUSED = attrgetter("suspended"), attrgetter("resumed"), attrgetter("paused")
 _FIXED_FACTS: dict[str, Callable[[Job], float]] = {
@@ -48,15 +49,27 @@ def fact_values(name: str, roster: Roster, now: float) -> Floats:
     return ratio(values, fact_values(_RATIOS[bottom], roster, now)) if bottom else values
 
 
+def facts_in(view: View, name: str, now: float) -> Floats:
+    """As `fact_values`, and also for the facts about the queue."""
+    roster = view.roster
+    if name not in QUEUE_FACTS:
+        return fact_values(name, roster, now)
+    values = np.full(len(roster), np.nan)
+    if demands := view.demands:
+        slots = list(roster.slots.values())
+        values[slots] = [getattr(demands.on(roster[slot]), name) for slot in slots]
+    return values
+
+
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """The quotients, with NaN where the divisor is not above 0."""
     quotient: Floats = top / np.where(bottom > 0, bottom, np.nan)
     return quotient
 
 
-def compare_fact(fact: Fact, roster: Roster, now: float) -> Ints:
+def compare_fact(fact: Fact, view: View, now: float) -> Ints:
     """By slot: the verdict of one comparison of a fact."""
-    values = fact_values(fact.name, roster, now)
+    values = facts_in(view, fact.name, now)
     verdicts = np.where(OPERATORS[fact.op](values, fact.value), LOW.code, OK.code).astype(np.int8)
     verdicts[np.isnan(values)] = UNKNOWN.code
     return verdicts

@@ -177,7 +177,7 @@ def evaluate(
     measured: dict[Measure, list[SourceResult]] = {}
     for part in (part for line in condition.lines for part in line):
         if isinstance(part, Fact):
-            parts[part] = compare_fact(part, roster, now)
+            parts[part] = compare_fact(part, view, now)
         else:
             measured[part] = [
                 compare_measure(part, usage, roster, coverage, least, now)

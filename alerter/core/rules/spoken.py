@@ -2,6 +2,7 @@
 
 from alerter.core import units
 from alerter.core.condition import WHOLE_JOB, Condition, Fact, Measure
+from alerter.core.queue import QUEUE_FACTS
 
 _NOUNS = {
     "cpu.util": "CPU use",
@@ -26,9 +27,12 @@ _NOUNS = {
     "mem_per_gpu": "memory per GPU",
     "gpus_per_node": "number of GPUs per node",
     "cpus_per_node": "number of CPUs per node",
+    "waiting_jobs": "number of waiting jobs",
+    "waiting_gpus": "number of GPUs that others wait for",
 }
 
 
+_SOME = ((">=", 1), (">", 0))
 _STATS = {"mean": "average", "max": "peak", "min": "lowest", "last": "latest", "p50": "median"}
 
 
@@ -37,6 +41,8 @@ _OPERATORS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "==
 
 def spoken(part: Fact | Measure) -> str:
     """One comparison, as in "the peak GPU use is below 1% over 1 h"."""
+    if isinstance(part, Fact) and part.name in QUEUE_FACTS and (part.op, part.value) in _SOME:
+        return "others are waiting"
     name, kind = (
         (part.name, part.kind) if isinstance(part, Fact) else (part.metric.name, part.metric.kind)
     )

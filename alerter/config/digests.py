@@ -20,7 +20,7 @@ from alerter.config.fields import (
 )
 from alerter.config.rules import DefaultsSection, Recipients, SelectorSection
 from alerter.core.condition import Condition, ConditionError, Line, parse_line
-from alerter.core.digest import Digest
+from alerter.core.digest import Digest, DigestStep
 from alerter.core.digests.facts import KINDS
 from alerter.core.policy import OWNER
 from alerter.core.schedule import Appointment
@@ -96,7 +96,10 @@ class DigestSection(Section):
 
     def digest(self, name: str, defaults: DefaultsSection) -> Digest:
         """Builds the policy's digest, with `defaults` for the keys that are not set."""
-        recipients = (tuple(dict.fromkeys(step.mail)) for step in self.steps)
+        steps = tuple(
+            DigestStep(times, tuple(dict.fromkeys(step.mail)))
+            for times, step in zip(self._times_of_steps(), self.steps, strict=True)
+        )
         return Digest(
             name=name,
             at=tuple(self.at),
@@ -107,6 +110,6 @@ class DigestSection(Section):
             exceptions=tuple(entry.selector() for entry in defaults.exceptions + self.exceptions),
             coverage=self.coverage or defaults.coverage,
             shadow=defaults.shadow if self.shadow is None else self.shadow,
-            steps=dict(zip(self._times_of_steps(), recipients, strict=True)) or {1: (OWNER,)},
+            steps=steps or (DigestStep(1, (OWNER,)),),
             advice=self.advice,
         )

@@ -99,6 +99,8 @@ class Config(Section):
     """The whole of `rules.yaml`."""
 
     # Keys are validated in this order. `rules` needs `timezone` and `metrics` before it.
+    include: Many[File] = []
+    """Files with settings that several clusters share. This file's own values win."""
     cluster: Annotated[str, reads(_one_line, "text")] = ""
     """The name in subjects and reports. It is part of each job's identity, so do not change it."""
     every: Period = MINUTE
@@ -167,14 +169,14 @@ class Config(Section):
                             f'most {units.span(most)}: shorten it, or raise "interval"'
                         )
                         raise Misplaced(message, "rules", name, "when")
-        for name, digest in self.digests.items():
+        for name, digest in self.policy.digests.items():
             if not name or not name.isprintable():
                 raise Misplaced("a digest's name is one line of text", "digests", name)
             if digest.over > self.history.retention:
                 message = 'the history does not reach so far: raise "retention" under "history"'
                 raise Misplaced(message, "digests", name, "over")
             for number, each in enumerate(digest.steps):
-                self._require_addresses(each.mail, "digests", name, "steps", number, "mail")
+                self._require_addresses(each.to, "digests", name, "steps", number, "mail")
         return self
 
     def _require_addresses(self, to: Sequence[str], *at: str | int) -> None:

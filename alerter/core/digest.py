@@ -9,6 +9,14 @@ from alerter.core.selector import Selector
 from alerter.core.units import DAY
 
 
+@dataclass(frozen=True)
+class DigestStep:
+    """What a digest does once it has found the same user or account so many periods in a row."""
+
+    times: int
+    to: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Digest:
     """One digest, with the site's defaults filled in."""
@@ -22,7 +30,7 @@ class Digest:
     exceptions: tuple[Selector, ...]
     coverage: float
     shadow: bool
-    steps: dict[int, tuple[str, ...]]  # the recipients, from so many periods in a row on
+    steps: tuple[DigestStep, ...]  # by rising `times`
     advice: str
 
     def latest(self, now: float, zone: tzinfo) -> float:
@@ -43,6 +51,6 @@ class Digest:
         """
         return (datetime.fromtimestamp(until, zone) - timedelta(seconds=self.over)).timestamp()
 
-    def recipients(self, times: int) -> tuple[str, ...]:
-        """Who is told, when a user has been found so many periods in a row."""
-        return self.steps[max(first for first in self.steps if first <= times)]
+    def step(self, times: int) -> DigestStep:
+        """The step for a user or account that has been found so many periods in a row."""
+        return next(step for step in reversed(self.steps) if step.times <= times)

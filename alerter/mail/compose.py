@@ -15,7 +15,7 @@ from alerter.core.policy import OWNER
 from alerter.core.schedule import Calendar
 from alerter.core.text import plain
 from alerter.mail.addresses import first_name
-from alerter.mail.digest import section
+from alerter.mail.digest import section, template_of
 from alerter.mail.entry import day_and_time, entry, full_time
 from alerter.mail.templates import Templates
 
@@ -55,9 +55,10 @@ class Composer:
     def compose_with(self, templates: Templates, mail: Mail, now: float) -> Wording:
         """Words a mail by these templates. Raises Invalid if one of them fails."""
         variables = self.variables(mail, mail.settled or now)
-        subject, text = (templates.render(f"{mail.kind}{end}", variables) for end in PARTS[:2])
+        stem = template_of(mail) if isinstance(mail, DigestMail) else mail.kind
+        subject, text = (templates.render(f"{stem}{end}", variables) for end in PARTS[:2])
         subject = plain(" ".join(subject.split()), 200)
-        html = templates.render(f"{mail.kind}.html", variables | {"subject": subject, "text": text})
+        html = templates.render(f"{stem}.html", variables | {"subject": subject, "text": text})
         if isinstance(mail, NoticeMail) and self.config.allow_cancel and templates.site:
             times = {each.cancel_at for each in variables["entries"] + variables["others"]}
             for name, words in ("notice.txt", text), ("notice.html", html):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from alerter.core.memory.letters import Letter, SimilarJobs
+from alerter.core.memory.mail import DigestMail
 from alerter.core.text import counted, plain
 from alerter.core.totals import ResourceHours
 from alerter.core.units import DAY, number, size, span
@@ -43,6 +44,11 @@ class Section:
     why: str
     advice: str
     reason: str
+
+
+def template_of(mail: DigestMail) -> str:
+    """The name of the mail's templates, without their endings."""
+    return mail.kind
 
 
 def section(letter: Letter, zone: tzinfo) -> Section:

@@ -4,18 +4,14 @@ from msgspec.structs import replace
 
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
-from alerter.core.ended_job import EndedJob
 from alerter.core.errors import likely
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.memory import alerts
 from alerter.core.memory.diagnosis import Cause, Diagnosis, Need, Part, Resource
 from alerter.core.memory.evidence import Evidence, Strip
-from alerter.core.memory.letters import Letter, SimilarJobs
 from alerter.core.memory.mail import (
     AdminMail,
     CancelledMail,
-    DigestMail,
-    Letters,
     LowJob,
     Mail,
     Notice,
@@ -24,9 +20,9 @@ from alerter.core.memory.mail import (
     SummaryMail,
 )
 from alerter.core.policy import ADMINS, OWNER
-from alerter.core.totals import ResourceHours
 from alerter.core.units import GIB, HOUR, Kind
 from alerter.mail.compose import Composer
+from alerter.mail.digest_samples import digest_samples
 from alerter.mail.templates import Templates
 
 
@@ -97,14 +93,7 @@ def samples() -> list[Mail]:
     counts = dict.fromkeys(("running", "low", "ok", "young", "exempt", "unknown", "unmatched"), 1)
     summary = Summary(counts, [LowJob("7", "user", "name", 1, 1, "rule", "reason")], 1)
     mails.append(SummaryMail(summary, to=(ADMINS,), created=0))
-    ended = EndedJob(
-        "7", 0, HOUR, "user", "a", "p", HOUR, 8, 8, gpus=2, gpu_measured=HOUR, name="n"
-    )
-    hours = ResourceHours(4, 2, 0, 2)
-    worst = [SimilarJobs(ended, 2, hours, 1), SimilarJobs(ended, 1, hours)]
-    letter = Letter("d", "user", (), "", 0, HOUR, 2, "gpu", 3, hours, worst, "reason", "advice")
-    letters = Letters([letter, replace(letter, times=1, advice="")])
-    mails += (DigestMail(letters, to=(to,), created=0, user="user") for to in (OWNER, ADMINS))
+    mails += digest_samples()
     topics: list[alerts.Alert] = [
         alerts.BreakerTripped(0, "gpu.util", 2, 3, 2),
         alerts.BreakerTripped(0, "gpu.util", 2, 9, 2, only_these=True),

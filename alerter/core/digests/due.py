@@ -136,7 +136,7 @@ def work_out(
             Letter(
                 digest=digest.name,
                 user=user,
-                to=digest.recipients(times),
+                to=digest.step(times).to,
                 account=max(worst.by_account, key=worst.by_account.__getitem__, default=""),
                 since=since,
                 until=until,

@@ -63,6 +63,7 @@ def _listed(
     source: JobSource, state: State, runs: dict[str, Versions], now: float
 ) -> tuple[Past, set[str]]:
     past = Past(runs)
+    source.restore(state.path)
     try:
         listing = source.listing(now)
     except Failure as failure:

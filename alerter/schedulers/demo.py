@@ -7,9 +7,10 @@ from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.units import DAY, MINUTE
 from alerter.demo import cluster
+from alerter.schedulers.source import JobSource
 
 
-class DemoSource:
+class DemoSource(JobSource):
     """The `JobSource` for `source: demo`."""
 
     def __init__(self, section: JobsSection) -> None:

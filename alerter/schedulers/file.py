@@ -6,11 +6,12 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.schedulers.scheduler import Scheduler
+from alerter.schedulers.source import JobSource
 
 _PIECE = 2**18  # bytes
 
 
-class FileSource:
+class FileSource(JobSource):
     """The `JobSource` for `source: file`. The file's first bytes tell whose listing it is."""
 
     def __init__(self, section: JobsSection, schedulers: Iterable[Scheduler]) -> None:

@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from alerter.config.site import Config
 from alerter.core.digests.due import due_since, plan_digests
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.memory.tables import Moment
+from alerter.core.notices.decide import decide
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.review.ended import measure_ended
 from alerter.core.rules.counts import count_jobs
@@ -35,6 +38,7 @@ class Cycle:
         clock = clock or time.time
         self.config, self.policy, self.state, self.clock = config, config.policy, state, clock
         self.source = open_source(config.jobs)
+        self.source.restore(config.state)
         self.observer, self.memory = Observer(config), state.memory()
         now = self._saved_at = clock()
         self._listed_at: float = state.note(notes.LISTED_AT) or now - self.observer.reach
@@ -60,6 +64,8 @@ class Cycle:
         known = KnownJobs([*self._ended, *self.observer.roster], self.state)
         reviewer = Reviewer(self.config, self.observer.stores, known, view, now)
         plan = reviewer.decide(self.memory, hurry=self._out_of_review_time())
+        if self._renew_addresses(plan, now):
+            plan = decide(self.policy, view, self.memory, now, reviewer.reviews)
         self.latest = CycleResult(self.config, now, view, plan, self.memory, self._ended)
         if Moment.SWEPT in plan.changes.last:
             self._sweep(now)
@@ -86,6 +92,23 @@ class Cycle:
         observer.keep_samples(now)
         self._restored = True
         return observer.view(self.state, now, error)
+
+    def _renew_addresses(self, plan: Plan, now: float) -> bool:
+        """Reads the addresses of the jobs whose owners get a new mail. True if one has changed."""
+        if not self.policy.job_addresses or self.source.lists_new_addresses:
+            return False
+        jobs = {it.job.key: it.job for mail in plan.changes.mails() for it in mail.notices}
+        try:
+            again = self.source.reread(list(jobs.values()), now) if jobs else []
+        except Failure:
+            return False  # the mail goes to the address that was last read
+        roster, changed = self.observer.roster, []
+        for job in again:
+            if (old := roster.get(job.key)) and old.mail_user != job.mail_user:
+                changed.append((now, replace(old, mail_user=job.mail_user)))
+        self.observer.add(job for _, job in changed)
+        self.state.add_runs(changed, [])
+        return bool(changed)
 
     def _out_of_review_time(self) -> Callable[[], bool]:
         """Reviews get a third of a cycle. The jobs that do not fit wait for the next one."""
@@ -132,6 +155,7 @@ class Cycle:
             self.save()
 
     def save(self) -> None:
-        """Saves the cache, so that a restart fetches only the gap."""
+        """Saves the cache and the list of jobs, so that a restart fetches only what is new."""
         self._saved_at = self.clock()
         self.observer.save()
+        self.source.save()

@@ -99,7 +99,7 @@ class Dispatch:
             if len(gone) < len(asked):
                 time.sleep(pause)
                 try:
-                    running = self._running()
+                    running = self._running([order.notice.job for order in asked])
                 except Failure:
                     break  # a later cycle finds out
                 gone = [order for order in asked if order.notice.job.key not in running]
@@ -115,7 +115,7 @@ class Dispatch:
     def _ask(self, order: Cancel, snoozes: list[Snooze], errors: dict[str, str]) -> bool:
         job = order.notice.job
         try:
-            objection = cancel.objection(job, self._running().get(job.key))
+            objection = cancel.objection(job, self._running([job]).get(job.key))
         except Failure as failure:
             errors[job.key] = str(failure)
             return False
@@ -151,8 +151,8 @@ class Dispatch:
         finally:
             self.in_flight = False
 
-    def _running(self) -> dict[str, Job]:
-        return {job.key: job for job in self.source.listing(self.clock()) if job.end is None}
+    def _running(self, jobs: list[Job]) -> dict[str, Job]:
+        return {job.key: job for job in self.source.reread(jobs, self.clock()) if job.end is None}
 
     def _deliver(self, mails: list[Mail], hurry: Callable[[], bool]) -> dict[str, str]:
         problem = ""

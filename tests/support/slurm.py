@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ IDLE = "sleep 900"
 
 class Lab:
     def __init__(self, folder):
+        self.folder = folder
         lines = Path(f"{CHROOT or ''}{folder}/lab.env").read_text().splitlines()
         self.env = dict(line.removeprefix("export ").split("=", 1) for line in lines)
         self._prefix = [*_INSIDE, "env", f"SLURM_CONF={self.env['SLURM_CONF']}"]
@@ -31,7 +33,9 @@ class Lab:
     def _wrap(self, folder):
         folder.mkdir()
         for name in "squeue", "sinfo", "scancel", "sacct", "scontrol":
-            (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(self._prefix)} {name} "$@"\n')
+            command = shlex.join([shutil.which("chroot"), CHROOT, f"/usr/bin/{name}"])
+            settings = f"export SLURM_CONF={self.env['SLURM_CONF']}"
+            (folder / name).write_text(f'#!/bin/sh\n{settings}\nexec {command} "$@"\n')
             (folder / name).chmod(0o755)
         self.env["PATH"] = f"{folder}:{os.environ['PATH']}"
 
@@ -47,6 +51,13 @@ class Lab:
             lambda: set(self.run("squeue", "-h", "-j", job, "-o", "%T").split()) == {"RUNNING"}
         )
         return job
+
+    def crowd(self, count):
+        """Starts that many jobs with no process, in a lab that was made with `crowd`."""
+        self.run(f"{self.folder}/../slurm-crowd", self.folder, str(count))
+
+    def pid(self, daemon):
+        return int(Path(f"{CHROOT or ''}{self.folder}/run/{daemon}.lab").read_text().split()[0])
 
     def running(self):
         """Labels, such as 7_2."""
@@ -69,8 +80,16 @@ class Lab:
         }
 
 
+def release():
+    """That of the Slurm which a lab would run, as (26, 5, 5). Empty if there is none."""
+    if not CHROOT and not shutil.which("slurmd"):
+        return ()
+    said = subprocess.run([*_INSIDE, "slurmd", "-V"], capture_output=True, text=True, check=False)
+    return tuple(map(int, re.findall("[0-9]+", said.stdout)[:3]))
+
+
 @contextmanager
-def slurm_lab(accounting=False):
+def slurm_lab(accounting=False, crowd=False):
     need(
         "slurmd",
         "slurmctld",
@@ -82,7 +101,10 @@ def slurm_lab(accounting=False):
     parent = Path(tempfile.mkdtemp(prefix="lab", dir=f"{CHROOT or ''}/tmp"))
     parent.chmod(0o755)
     folder = f"/tmp/{parent.name}/slurm"
-    script = [*_INSIDE, "env", *["LAB_DBD=1"] * accounting, "slurm-lab" if CHROOT else SCRIPT]
+    for name in "slurm-lab", "slurm-crowd":  # a chroot sees only what lies in it
+        shutil.copy(SCRIPT.with_name(name), parent)
+    settings = [f"{name}=1" for name, on in (("LAB_DBD", accounting), ("LAB_CROWD", crowd)) if on]
+    script = [*_INSIDE, "env", *settings, f"/tmp/{parent.name}/slurm-lab"]
     try:
         # One at a time, so that two labs do not pick the same ports.
         with Path(tempfile.gettempdir(), "alerter-lab.lock").open("w") as lock:

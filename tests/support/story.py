@@ -15,13 +15,14 @@ from alerter.metrics.stores.registry import STORES
 from alerter.metrics.stores.simulated import SimulatedStore
 from alerter.preview.ruletest.timeline import Timeline
 from alerter.schedulers.registry import SOURCES
+from alerter.schedulers.source import JobSource
 from alerter.service.cycle import _SAVE_EVERY, Cycle
 from alerter.state.state import State
 
 MONDAY = int(datetime(2027, 1, 4, tzinfo=UTC).timestamp())
 
 
-class Story(MetricStore):
+class Story(MetricStore, JobSource):
     """It is the scheduler and the metric store too. The lag is 0 unless a test sets one."""
 
     def __init__(self, site, relay, monkeypatch):

@@ -9,6 +9,7 @@ from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.process import output
 from alerter.schedulers.gridengine import qstat
+from alerter.schedulers.source import JobSource
 
 # By queue (-f), as only that says how many slots a parallel job has on each host.
 _STARTED = ("-u", "*", "-s", "rs", "-f")
@@ -20,7 +21,7 @@ def _ask(timeout: float, *options: str) -> Element:
     return qstat.parse(output(["qstat", "-xml", *options], timeout, env={"TZ": "UTC"}))
 
 
-class GridEngineSource:
+class GridEngineSource(JobSource):
     """The `JobSource` for `source: gridengine`."""
 
     def __init__(self, section: JobsSection) -> None:

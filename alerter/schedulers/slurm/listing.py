@@ -2,7 +2,7 @@
 
 import grp
 import pwd
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -131,16 +131,30 @@ class SqueueReader:
     def __init__(self, section: JobsSection, warn_of_fields: bool = True) -> None:
         self.section, self._warn_of_fields = section, warn_of_fields
         self._known: dict[int, ReadJob] = {}
-        self._last = Reading()
+        self._last = self._amended = Reading()
 
     def read(self, chunks: Iterable[bytes]) -> list[Job]:
         """Returns this cluster's jobs that have started. Logs unreadable ones and missing fields.
 
         Raises Failure if the reply is not whole, or if none of its jobs can be read.
         """
+        reading = Reading()
+        reading.read += self.jobs_in(chunks, reading.skip, reading.name_cluster)
+        return self.finish(reading)
+
+    def jobs_in(
+        self,
+        chunks: Iterable[bytes],
+        skip: Callable[[Any, Exception], None],
+        cluster: Callable[[str], None],
+    ) -> list[ReadJob]:
+        """Returns the started jobs in one reply, which may be a part of a listing.
+
+        The two functions are those of `stream.records`. Raises Failure if the reply is not whole.
+        """
         known: dict[int, ReadJob] = {}
-        reading, encode = Reading(), msgspec.msgpack.Encoder().encode
-        for record in stream.records(chunks, ListedJob, reading.skip, reading.name_cluster):
+        encode = msgspec.msgpack.Encoder().encode
+        for record in stream.records(chunks, ListedJob, skip, cluster):
             if not record.nodes and record.nodes is not UNSET:
                 continue
             resources, record.job_resources = record.job_resources, _NOTHING
@@ -149,15 +163,24 @@ class SqueueReader:
                 if found := self._known.get(fingerprint) or self._job(record, resources):
                     known[fingerprint] = found
             except MISREAD as error:
-                reading.skip(record.job_id, error)
-        reading.read += known.values()
+                skip(record.job_id, error)
+        self._known = known
+        return list(known.values())
+
+    def finish(self, reading: Reading) -> list[Job]:
+        """Ends a listing, as `Reading.finish` does."""
         jobs = reading.finish(self._last, self._warn_of_fields)
-        self._known, self._last = known, reading
+        self._last = self._amended = reading
         return jobs
 
+    def amend(self, reading: Reading) -> None:
+        """Takes note of some jobs that were read again since the last listing."""
+        self._amended = reading
+
     def unsafe_to_cancel(self, job: Job) -> list[str]:
-        """Returns the fields that could protect this job, but that the last listing lacked."""
-        return [name for name in self._last.missing_of(job) if name in PROTECTING]
+        """Returns the fields that could protect this job, but that its latest records lacked."""
+        missing = self._last.missing_of(job) or self._amended.missing_of(job)
+        return [name for name in missing if name in PROTECTING]
 
     def _job(self, record: ListedJob, resources: Raw) -> ReadJob | None:
         ended = states.has_ended(record.job_state)

@@ -5,13 +5,13 @@ import sys
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.schedulers.slurm.programs import output
-from alerter.schedulers.slurm.squeue import SqueueSource
+from alerter.schedulers.slurm.source import SlurmSource
 
 
-class PyslurmSource(SqueueSource):
+class PyslurmSource(SlurmSource):
     """The `JobSource` for `source: pyslurm`. Only the listing differs from `source: slurm`."""
 
-    def _read(self) -> list[Job]:
+    def _read(self, now: float) -> list[Job]:
         command = [sys.executable, "-P", "-m", "alerter.schedulers.slurm.pyslurm_child"]
         try:
             return self._reader.read(output(command, self.section.timeout, "pyslurm"))

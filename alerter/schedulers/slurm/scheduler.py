@@ -22,7 +22,7 @@ from alerter.schedulers.slurm.programs import output
 from alerter.schedulers.slurm.pyslurm import PyslurmSource
 from alerter.schedulers.slurm.rest.slurmrestd import SlurmrestdSource
 from alerter.schedulers.slurm.rest.slurmweb import SlurmWebSource
-from alerter.schedulers.slurm.squeue import SqueueSource
+from alerter.schedulers.slurm.squeue.source import SqueueSource
 from alerter.schedulers.threads import ThreadsPerCore
 
 _MAKE_OPERATOR = (

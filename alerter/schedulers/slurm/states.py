@@ -9,7 +9,8 @@ _HOLDING = ("RUNNING", *_PAUSED)
 # A running job has these flags for a moment. Where there is only one word, the flag is that word.
 _PASSING = ("SIGNALING", "RESIZING")
 # squeue matches a state only if it has no flag, so the flags must be asked for too.
-LIVE = (*_HOLDING, *_PASSING)
+_LIVE = (*_HOLDING, *_PASSING)
+SQUEUE_FILTER = ("--all", "--local", f"--states={','.join(_LIVE)}")
 
 State = str | list[str]
 

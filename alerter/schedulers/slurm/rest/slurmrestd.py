@@ -1,7 +1,7 @@
 """Slurm through slurmrestd, over TCP or a Unix socket."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
@@ -13,8 +13,10 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.schedulers.slurm import sacct_json
+from alerter.schedulers.slurm.listing import SqueueReader
+from alerter.schedulers.slurm.reading import Reading
 from alerter.schedulers.slurm.rest import replies, tokens
-from alerter.schedulers.slurm.squeue import NodeSize, SqueueSource
+from alerter.schedulers.slurm.source import NodeSize, SlurmSource
 
 T = TypeVar("T")
 _VERSIONS = range(50, 36, -1)  # back to Slurm 21.08. 26.05 has 45, and each release adds one
@@ -34,14 +36,14 @@ class _Reply(msgspec.Struct):
     errors: list[dict[str, object]] = []
 
 
-class SlurmrestdSource(SqueueSource):
+class SlurmrestdSource(SlurmSource):
     """The `JobSource` for `source: slurmrestd`. It finds the server's API version by trying."""
 
     def __init__(self, section: JobsSection) -> None:
         super().__init__(section)
         self._version = 0
 
-    def _read(self) -> list[Job]:
+    def _read(self, now: float) -> list[Job]:
         with self._explained(), _database_explained():
             # The last that worked comes first. After an upgrade it may be gone.
             for version in sorted(_VERSIONS, key=lambda each: each != self._version):
@@ -55,6 +57,24 @@ class SlurmrestdSource(SqueueSource):
                     return jobs
             tried = f"v0.0.{_VERSIONS[-1]} to v0.0.{_VERSIONS[0]}"
             raise Failure(f'it serves none of the API versions {tried}. Is "url" right?')
+
+    def reread(self, jobs: Sequence[Job], now: float) -> list[Job]:
+        reading, ids = Reading(), {job.id for job in jobs}
+        # A reader of its own leaves the listing's reader what it remembers of the other jobs.
+        read = partial(
+            SqueueReader(self.section).jobs_in, skip=reading.skip, cluster=reading.name_cluster
+        )
+        for job_id in sorted(ids):
+            try:
+                found = self._ask("GET", "slurm", f"job/{job_id}", read)
+            except Failure:
+                # Releases differ in how they say that a job is unknown. The listing settles it.
+                return self.listing(now)
+            # An array's or a leader's id gives all the members.
+            reading.read += (each for each in found if each.job.id == job_id)
+        again = reading.finish(warn_of_fields=False)
+        self._reader.amend(reading)
+        return self._with_sizes(again)
 
     def _nodes(self) -> list[NodeSize]:
         return self._ask("GET", "slurm", "nodes", _decoded).nodes
@@ -97,7 +117,7 @@ class SlurmrestdSource(SqueueSource):
 
     def _known_version(self) -> int:
         if not self._version:
-            self._read()
+            self._read(0)
         return self._version
 
     def _ask(

@@ -16,7 +16,7 @@ from alerter.schedulers.slurm import states
 from alerter.schedulers.slurm.amounts import Amount, amount
 from alerter.schedulers.slurm.listing import RELIED_ON, SqueueReader
 from alerter.schedulers.slurm.rest import replies, tokens
-from alerter.schedulers.slurm.squeue import NodeSize, SqueueSource
+from alerter.schedulers.slurm.source import NodeSize, SlurmSource
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -80,7 +80,7 @@ def _may_be_live(entry: JsonObject) -> bool:
         return True
 
 
-class SlurmWebSource(SqueueSource):
+class SlurmWebSource(SlurmSource):
     """The `JobSource` for `source: slurm-web`. It can only list jobs."""
 
     def __init__(self, section: JobsSection) -> None:
@@ -90,7 +90,7 @@ class SlurmWebSource(SqueueSource):
         self._details: dict[tuple[str, str], JsonObject] = {}  # by id and nodes
         self._warned = False
 
-    def _read(self) -> list[Job]:
+    def _read(self, now: float) -> list[Job]:
         try:
             listed = {
                 (str(entry.get("job_id")), str(entry.get("nodes"))): entry

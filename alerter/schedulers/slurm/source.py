@@ -1,6 +1,7 @@
-"""Slurm through its own programs. Jobs are read as JSON, since a job's name can forge text."""
+"""What the sources of Slurm's jobs share: node sizes, accounting and cancels."""
 
 import re
+from abc import abstractmethod
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,11 +10,11 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Gpu, Job
 from alerter.core.units import HOUR
-from alerter.schedulers.slurm import gres, sacct_json, states
+from alerter.schedulers.slurm import gres, sacct_json
 from alerter.schedulers.slurm.listing import SqueueReader
 from alerter.schedulers.slurm.programs import output, sacct_period
+from alerter.schedulers.source import JobSource
 
-_NO_JSON = re.compile(r"serializer|data_parser|openapi|option.{0,4}json|mime", re.IGNORECASE)
 _ACCOUNTING_TIMEOUT = 600
 
 
@@ -25,8 +26,8 @@ class NodeSize(Struct):
     gres: str | None = None
 
 
-class SqueueSource:
-    """The `JobSource` for `source: slurm`. The other Slurm sources override parts of it."""
+class SlurmSource(JobSource):
+    """Uses Slurm's own programs. A subclass lists the jobs, and may override the rest."""
 
     def __init__(self, section: JobsSection) -> None:
         self.section = section
@@ -36,25 +37,21 @@ class SqueueSource:
         self._completed: dict[Job, Job] = {}
 
     def listing(self, now: float) -> list[Job]:
-        jobs = self._read()
+        jobs = self._read(now)
         if all(node.host_cpus for job in jobs for node in job.nodes):
+            self._completed = {}
             return jobs
         self._ask_sizes(now)
         self._completed = {job: self._completed.get(job) or self._complete(job) for job in jobs}
         return list(self._completed.values())
 
-    def _read(self) -> list[Job]:
-        # Releases before 24.05 ignore the filter, so the reader filters again.
-        command = ["squeue", "--json", "--all", "--local", f"--states={','.join(states.LIVE)}"]
-        try:
-            return self._reader.read(output(command, self.section.timeout))
-        except Failure as failure:
-            if _NO_JSON.search(str(failure)):
-                raise Failure(
-                    f"this Slurm was built without JSON output, or is older than 21.08 ({failure})."
-                    ' Under "jobs", set "source" to pyslurm, slurmrestd or file'
-                ) from None
-            raise Failure(f"Slurm: {failure}") from None
+    @abstractmethod
+    def _read(self, now: float) -> list[Job]:
+        """Returns the jobs as Slurm lists them."""
+
+    def _with_sizes(self, jobs: list[Job]) -> list[Job]:
+        """Returns some jobs as the last listing would have given them."""
+        return [self._complete(job) for job in jobs] if self._completed else jobs
 
     def past(self, since: float, until: float, only: str = "") -> list[Job]:
         command = ["sacct", "--json", "--allusers", "--local", "--duplicates"]

@@ -1,0 +1,1 @@
+"""`source: slurm`: squeue's text tells which jobs have changed, and its JSON gives their facts."""

@@ -1,0 +1,273 @@
+"""On a real Slurm, each change of a job shows in the next listing, and little else is read."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+from alerter.config.jobs import JobsSection
+from alerter.schedulers.registry import open_source
+from alerter.schedulers.slurm.listing import SqueueReader
+from tests.support.servers import wait_for
+from tests.support.slurm import IDLE, release
+
+HOSTILE = [
+    "two\nlines",
+    "a|b|c",
+    "\n0:01|1|1000|1|N/A|1|COMPLETED|lab|\n",
+    "latin1-\udce4\udcff",
+    "%s%n%1000d",
+    "x" * 1000 + "a",
+    "x" * 1000 + "b",
+    "x" * 1000 + "b ",
+]
+
+
+class Watch:
+    """A source whose squeue notes its arguments."""
+
+    def __init__(self, lab, folder, monkeypatch):
+        self.lab, self._script, self._calls = lab, folder / "squeue", folder / "calls"
+        self._real = shutil.which("squeue")
+        self.wrap("")
+        self.path = f"{folder}:{os.environ['PATH']}"
+        self._monkeypatch = monkeypatch
+        self.source = open_source(JobsSection())
+
+    def wrap(self, before):
+        """Has squeue run this first. `$real` is the true one."""
+        lines = f'real={self._real}\necho "$@" >>{self._calls}\n{before}\nexec $real "$@"\n'
+        self._script.write_text(f"#!/bin/sh\n{lines}")
+        self._script.chmod(0o755)
+
+    def noting(self, function, *arguments):
+        self._calls.write_text("")
+        with self._monkeypatch.context() as patch:
+            patch.setenv("PATH", self.path)
+            return function(*arguments)
+
+    def jobs(self):
+        """The next listing's running jobs, by label."""
+        return _running(self.noting(self.source.listing, time.time()))
+
+    @property
+    def asked(self):
+        """The jobs whose JSON was last asked for. "all" stands for a whole listing."""
+        calls = [line for line in self._calls.read_text().splitlines() if "--json" in line]
+        return {it for line in calls for it in (line.partition("--jobs=")[2] or "all").split(",")}
+
+    def update(self, job, *settings):
+        self.lab.run("scontrol", "update", f"job={job}", *settings)
+
+
+def _running(jobs):
+    return {job.label: job for job in jobs if job.end is None}
+
+
+@pytest.fixture
+def watch(lab, tmp_path, monkeypatch):
+    return Watch(lab, tmp_path, monkeypatch)
+
+
+def hold(lab, *flags):
+    """Starts a job with no process, which is quick to start and to end. Returns its id."""
+    before = lab.running()
+    lab.run("salloc", "--no-shell", "-D", lab.env["LAB_JOBS"], *flags, user="labalice")
+    (job,) = wait_for(lambda: lab.running() - before)
+    return job
+
+
+def test_only_new_and_gone_jobs_are_asked_for(lab, watch):
+    old, ending = hold(lab), hold(lab)
+    assert watch.jobs().keys() == {old, ending}
+    assert watch.jobs().keys() == {old, ending}
+    assert watch.asked == set()
+    new = hold(lab)
+    lab.run("scancel", ending)
+    assert watch.jobs().keys() == {old, new}
+    assert watch.asked == {ending, new}
+
+
+def test_each_fact_that_scontrol_can_change(lab, watch):
+    job, _ = hold(lab, "-w", "gpu1", "--time=60"), hold(lab)
+    watch.jobs()
+    for setting, field, value in [
+        ("comment=alerter:snooze=1h", "comment", "alerter:snooze=1h"),
+        ("comment=", "comment", ""),
+        ("timelimit=30", "time_limit", 1800),
+        ("timelimit=unlimited", "unlimited", True),
+        ("name=renamed", "name", "renamed"),
+    ]:
+        watch.update(job, setting)
+        assert getattr(watch.jobs()[job], field) == value
+        assert watch.asked == {job}
+
+
+def test_a_name_or_comment_hides_no_change_and_touches_no_other_job(lab, watch):
+    first, job, last = hold(lab), hold(lab), hold(lab)
+    before = watch.jobs()
+    for field in "name", "comment":
+        for text in HOSTILE:
+            watch.update(job, f"{field}={text}")
+            jobs = watch.jobs()
+            assert getattr(jobs.pop(job), field) == os.fsencode(text).decode(errors="replace")
+            assert watch.asked == {job}
+            assert jobs == {first: before[first], last: before[last]}
+    watch.update(job, "name=a|b", "comment=c")
+    watch.jobs()
+    watch.update(job, "name=a", "comment=b|c")
+    assert watch.jobs()[job].name == "a"
+
+
+def test_a_suspension_shows_even_if_it_is_over(lab, watch):
+    jobs = [hold(lab, "--time=60"), hold(lab, "--time=0")]
+    watch.jobs()
+    lab.run("scontrol", "suspend", ",".join(jobs))
+    assert all(job.suspended for job in watch.jobs().values())
+    lab.run("scontrol", "resume", ",".join(jobs))
+    before = watch.jobs()
+    assert not any(job.suspended for job in before.values())
+    lab.run("scontrol", "suspend", ",".join(jobs))
+    time.sleep(3)
+    lab.run("scontrol", "resume", ",".join(jobs))
+    after = watch.jobs()
+    for job in jobs:
+        assert after[job].paused >= before[job].paused + 3
+    watch.jobs()
+    assert watch.asked == set()
+
+
+def test_a_resize(lab, watch):
+    job = hold(lab, "-N2", "-w", "gpu[1-2]", "--gres=gpu:1")
+    assert watch.jobs()[job].gpus == 2
+    lab.run("sh", "-c", f"cd {lab.env['LAB_JOBS']} && scontrol update job={job} nodelist=gpu1")
+    assert [node.name for node in watch.jobs()[job].nodes] == ["gpu1"]
+
+
+def test_a_requeue_between_two_listings(lab, watch):
+    job = lab.submit("labbob", IDLE, "--requeue")
+    before = watch.jobs()[job]
+    lab.run("scontrol", "requeue", job)
+    wait_for(lambda: lab.run("squeue", "-h", "-j", job, "-o", "%T") == "PENDING")
+    time.sleep(2)  # a start right after the requeue dies of the old run's revoked credential
+    watch.update(job, "StartTime=now")
+    wait_for(lambda: job in lab.running())
+    assert watch.jobs()[job].start > before.start
+
+
+def test_tasks_and_components_are_read_in_batches_as_in_a_whole_listing(lab, watch, monkeypatch):
+    monkeypatch.setattr("alerter.schedulers.slurm.squeue.source._NODES_AT_ONCE", 2)
+    array = lab.submit("labbob", IDLE, "--array=0-2")
+    lab.run("sbatch", "-D", lab.env["LAB_JOBS"], f"--wrap={IDLE}", "-n1", ":", "-n1", user="labbob")
+    wait_for(lambda: len(lab.running()) == 5)
+    hold(lab)
+    whole = SqueueReader(JobsSection()).read([lab.run("squeue", "--json").encode()])
+    jobs = watch.jobs()
+    assert {job.key for job in jobs.values()} == {job.key for job in _running(whole).values()}
+    assert jobs[f"{array}_2"].id == array
+    watch.update(f"{array}_2", "comment=mine")
+    assert watch.jobs()[f"{array}_2"].comment == "mine"
+    assert watch.asked == {f"{array}_2"}
+
+
+def test_a_job_that_ends_between_the_text_and_the_json(lab, watch):
+    staying = hold(lab)
+    watch.jobs()
+    brief = hold(lab)
+    watch.wrap(f'[ "$1" != --json ] || scancel {brief}')
+    assert watch.jobs().keys() == {staying}
+
+
+def test_a_job_that_slurm_has_forgotten_is_gone(lab, watch):
+    job = hold(lab)
+    known = watch.jobs()[job]
+    forgotten = type(known)("999999", "999999", "labalice", known.start, known.nodes)
+    assert watch.noting(watch.source.reread, [forgotten], time.time()) == []
+
+
+def test_a_change_that_is_undone_right_after_the_json_does_not_stay(lab, watch):
+    job = hold(lab)
+    watch.wrap(f'[ "$1" != --json ] || scontrol update job={job} name=disguise')
+    assert watch.jobs()[job].name == "disguise"
+    watch.wrap("")
+    watch.update(job, "name=no-shell")
+    assert watch.jobs()[job].name == "no-shell"
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_a_text_that_fails_ends_no_job(lab, watch, known):
+    jobs = {hold(lab), hold(lab)}
+    for script in [
+        "exit 0",
+        "exit 1",
+        "exec $real --json",
+        '$real "$@" | head -n 1',
+        '$real "$@" | head -c 250',
+    ]:
+        watch.source = open_source(JobsSection())
+        watch.wrap("")
+        if known:
+            watch.jobs()
+        watch.wrap(f'[ "$1" = --json ] || {{ {script}; exit; }}')
+        assert watch.jobs().keys() == jobs
+        assert "all" in watch.asked
+
+
+def test_the_callers_variables_change_nothing(lab, watch, monkeypatch):
+    job = hold(lab, "--time=60")
+    watch.jobs()
+    variables = {"TZ": "Asia/Tokyo", "SLURM_TIME_FORMAT": "relative", "SQUEUE_USERS": "labbob"}
+    for name, value in (variables | {"SQUEUE_FORMAT": "%j", "SQUEUE_PRIORITY": "1"}).items():
+        monkeypatch.setenv(name, value)
+    assert watch.jobs().keys() == {job}
+    assert watch.asked == set()
+    for name in variables:
+        monkeypatch.delenv(name)
+
+
+def test_run_once_reads_only_what_is_new_since_the_last_run(lab, watch, site):
+    site.configure(jobs={"source": "slurm"}, mail={"folder": "mail", "domain": "example.edu"})
+    site.rule("cpus >= 100")
+    old = hold(lab)
+    assert watch.noting(site.run, "run", "--once").status == 0
+    new = hold(lab)
+    assert watch.noting(site.run, "run", "--once").status == 0
+    assert watch.asked == {new}
+    assert watch.noting(site.run, "dry-run").status == 0
+    assert watch.asked == set()
+
+    site.configure(jobs={"source": "slurm", "threads_per_core": 2})
+    watch.noting(site.run, "run", "--once")
+    assert watch.asked == {old, new}
+    (saved,) = site.config.state.parent.glob("*.jobs")
+    saved.write_bytes(saved.read_bytes()[:-9] + b"overwrite")
+    assert watch.noting(site.run, "run", "--once").status == 0
+    assert watch.asked == {old, new}
+
+
+def test_a_cancel_reads_only_its_job(lab, watch, site, relay):
+    doomed, other = hold(lab, "-n2"), hold(lab)
+    site.configure(
+        allow_cancel=True, jobs={"source": "slurm"}, mail=relay.section(at_most_every="0s")
+    )
+    site.rule("cpus >= 2", steps=[{"mail": "owner"}, {"after": "0s", "cancel": True}])
+    watch.noting(site.run, "run", "--once")
+    time.sleep(1)
+    watch.noting(site.run, "run", "--once")
+    assert lab.running() == {other}
+    assert watch.asked == {doomed}
+    assert "was cancelled" in relay.mails[-1]["Subject"]
+
+
+def test_a_mail_goes_to_the_address_that_the_job_has_now(lab, watch, site, relay):
+    if release() < (23, 2):
+        pytest.skip("this release's JSON has no mail_user")
+    job = hold(lab, "--mail-user=old@example.edu")
+    site.configure(jobs={"source": "slurm"}, mail=relay.section(job_address=True))
+    site.rule("cpus >= 100")
+    site.run("run", "--once")
+    watch.update(job, "mailuser=new@example.edu")
+    site.rule("cpus >= 1")
+    site.run("run", "--once")
+    assert relay.recipients == ["new@example.edu"]

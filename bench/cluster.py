@@ -3,7 +3,10 @@
 It is made of lanes. A lane is a fixed allocation, in which one job follows another.
 """
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +27,6 @@ SHAPES = [
     *[((1,), ())] * 4,
 ]
 _RUN_TIMES = np.array([6, 12, 24, 48, 72, 96]) * HOUR
-_IDLE_SHARE = 0.03
 # By measurement: the most that a working job reads, and the decimals that are stored.
 MEASUREMENTS = {"cpu": (CORES, 2), "mem": (MEM, 0), "gpu_util": (100, 0), "gpu_mem": (80_000, 0)}
 
@@ -75,20 +77,40 @@ class Samples:
     times: np.ndarray
     values: np.ndarray
 
+    def only(self, points):
+        """Those points, given as a mask, and the series that they belong to."""
+        kept, series = np.unique(self.series[points], return_inverse=True)
+        keys = [self.keys[each] for each in kept.tolist()]
+        return Samples(keys, series, self.times[points], self.values[points])
+
+    def lines(self, measurement):
+        """InfluxDB's line protocol, with times in seconds."""
+        head = ",".join([measurement, *(f"{tag}=%s" for tag in tags_of(measurement))])
+        heads = [head % key for key in self.keys]
+        columns = self.series.tolist(), self.values.tolist(), self.times.tolist()
+        return (f"{heads[s]} value={v} {t}" for s, v, t in zip(*columns, strict=True))
+
 
 class Cluster:
-    def __init__(self, jobs=10_000):
+    def __init__(self, jobs=10_000, idle_share=0.03):
         """`jobs` run at any time, on a fifth as many nodes, with two fifths as many GPUs."""
         self.jobs, self.users = jobs, max(jobs // 20, 1)
+        self.idle_share = idle_share
         random = np.random.default_rng(4)
         self._length = random.choice(_RUN_TIMES, jobs)
         self._origin = MONDAY - 30 * DAY - random.integers(0, self._length)
-        nodes, gpus = [], []
-        for lane in range(jobs):
+
+    @cached_property
+    def _parts(self):
+        """By tags and host: the lane, the host and any GPU of each series."""
+        nodes, gpus = defaultdict(list), defaultdict(list)
+        for lane in range(self.jobs):
             hosts = Run(0, lane, 0, 0, "").hosts
-            nodes += ((lane, host) for host in hosts)
-            gpus += ((lane, hosts[0], str(index)) for index in SHAPES[lane % len(SHAPES)][1])
-        self._parts = {name: gpus if "gpu" in tags_of(name) else nodes for name in MEASUREMENTS}
+            for host in hosts:
+                nodes[host].append((lane, host))
+            for index in SHAPES[lane % len(SHAPES)][1]:
+                gpus[hosts[0]].append((lane, hosts[0], str(index)))
+        return {tags_of("cpu"): nodes, tags_of("gpu_util"): gpus}
 
     def _turns(self, lanes, times):
         return (times - self._origin[lanes]) // self._length[lanes]
@@ -103,26 +125,42 @@ class Cluster:
                 start, user = origins[lane] + turn * lengths[lane], (lane + turn) % self.users
                 yield Run(turn * self.jobs + lane, lane, start, start + lengths[lane], f"u{user}")
 
-    def samples(self, measurement, start, end, step=MINUTE):
+    def run(self, number):
+        """The job with that id."""
+        turn, lane = divmod(number, self.jobs)
+        length, user = int(self._length[lane]), (lane + turn) % self.users
+        start = int(self._origin[lane]) + turn * length
+        return Run(number, lane, start, start + length, f"u{user}")
+
+    def answer(self, query, start, end):
+        """The samples that a store would give for this query."""
+        if not query.where:
+            return self.samples(query.measurement, start, end)
+        tags = tags_of(query.measurement)
+        on_host = re.compile(dict(query.where).get("host", "//")[1:-1]).search
+        found = self.samples(query.measurement, start, end, on_host=on_host)
+        chosen = [query.selects(dict(zip(tags, key, strict=True))) for key in found.keys]
+        return found.only(np.array(chosen, bool)[found.series])
+
+    def samples(self, measurement, start, end, step=MINUTE, on_host=bool):
         """From `start` up to but without `end`. A few jobs idle from their start to their end."""
-        parts, (most, decimals) = self._parts[measurement], MEASUREMENTS[measurement]
-        lanes = np.array([part[0] for part in parts])[:, None]
+        by_host, (most, decimals) = self._parts[tags_of(measurement)], MEASUREMENTS[measurement]
+        parts = [part for host in filter(on_host, by_host) for part in by_host[host]]
+        lanes = np.array([part[0] for part in parts], int)[:, None]
         times = np.arange(-(-int(start) // step) * step, int(end), step)
         ids = (self._turns(lanes, times) * self.jobs + lanes).ravel()
         part, times = np.repeat(np.arange(len(parts)), len(times)), np.tile(times, len(parts))
         first = (np.diff(ids, prepend=-1) != 0) | (np.diff(part, prepend=-1) != 0)
         series, level = np.cumsum(first) - 1, _noise(ids[first])
-        level = np.where(level < _IDLE_SHARE, 0.002, 0.5 + level / 2)[series]
-        values = most * level * (0.7 + 0.3 * _noise(part * 7919 + times // MINUTE))
+        level = np.where(level < self.idle_share, 0.002, 0.5 + level / 2)[series]
+        # A sample must not depend on which other series were asked for.
+        own = np.array([int("".join(part[1:])[1:]) * 104_729 for part in parts], int)
+        values = most * level * (0.7 + 0.3 * _noise(ids * 7919 + times // MINUTE + own[part]))
         pairs = zip(part[first].tolist(), ids[first].tolist(), strict=True)
         keys = [(parts[each][1], str(job), *parts[each][2:]) for each, job in pairs]
         return Samples(keys, series, times, values.round(decimals))
 
     def lines(self, start, end, step=MINUTE):
-        """InfluxDB's line protocol, with times in seconds."""
+        """All measurements, in InfluxDB's line protocol."""
         for measurement in MEASUREMENTS:
-            found = self.samples(measurement, start, end, step)
-            head = ",".join([measurement, *(f"{tag}=%s" for tag in tags_of(measurement))])
-            heads = [head % key for key in found.keys]
-            columns = found.series.tolist(), found.values.tolist(), found.times.tolist()
-            yield from (f"{heads[s]} value={v} {t}" for s, v, t in zip(*columns, strict=True))
+            yield from self.samples(measurement, start, end, step).lines(measurement)

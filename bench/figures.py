@@ -3,12 +3,15 @@
 import multiprocessing
 import os
 import re
+import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+WITHOUT_SLURM = "without Slurm's own cost, which the rows on a real Slurm give"
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,9 @@ def cpu_of(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def mebibytes(kind):
-    """This process's VmRSS, or its peak, VmHWM."""
-    return int(re.search(rf"{kind}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+def mebibytes(kind, pid="self"):
+    """A process's VmRSS, or its peak, VmHWM."""
+    return int(re.search(rf"{kind}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def own_process():
@@ -48,10 +51,15 @@ def own_process():
 
 
 class Meter:
-    """Adds up CPU seconds of this process, and of a server."""
+    """Adds up CPU seconds of this process, and of some servers.
 
-    def __init__(self, pid=None):
-        self.pid, self.server, self.client = pid, 0.0, 0.0
+    With `children`, the programs that this process runs count as its own. What the meter `aside`
+    counts in the meantime is taken off.
+    """
+
+    def __init__(self, *pids, children=False, aside=None):
+        self.pids, self._children, self._aside = pids, children, aside
+        self.server = self.client = 0.0
 
     @contextmanager
     def running(self):
@@ -60,8 +68,13 @@ class Meter:
         self._add(1)
 
     def _add(self, sign):
-        self.server += sign * cpu_of(self.pid) if self.pid else 0
+        self.server += sign * sum(map(cpu_of, self.pids))
         self.client += sign * time.process_time()
+        if self._children:
+            self.client += sign * sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        if self._aside:
+            self.server -= sign * self._aside.server
+            self.client -= sign * self._aside.client
 
     def around(self, function):
         def metered(*args, **options):

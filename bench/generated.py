@@ -5,7 +5,7 @@ import numpy as np
 
 from alerter.metrics.stores import influx
 from alerter.metrics.stores.query import MetricStore, Points
-from alerter.schedulers.slurm.listing import SqueueReader
+from alerter.schedulers.slurm.source import SlurmSource
 from bench import squeue
 from bench.figures import Meter
 
@@ -19,7 +19,7 @@ class GeneratedStore(MetricStore):
         self.cluster = cluster
 
     def fetch(self, query, start, end):
-        found = self.cluster.samples(query.measurement, start, end)
+        found = self.cluster.answer(query, start, end)
         return Points(found.keys, found.series, found.times * 1.0, found.values[:, None])
 
 
@@ -31,9 +31,10 @@ class GeneratedReplies(influx.InfluxStore):
         self.cluster, self.making, self.spans = cluster, Meter(), []
 
     def fetch(self, query, start, end):
-        self.spans.append((start, end))
+        if not query.where:  # a review names its jobs, and reads further back than the cache
+            self.spans.append((start, end))
         with self.making.running():
-            found = self.cluster.samples(query.measurement, start, end)
+            found = self.cluster.answer(query, start, end)
             grouped = self.statement(query, start, end)[1]
             series = _grouped(found, query.tags) if grouped else _as_columns(found)
             self._reply = [_chunk(each, partial=True) for each in series] + [_chunk(None)]
@@ -70,11 +71,12 @@ def _as_columns(found):
         yield {"values": [(*row, *found.keys[series]) for row, series in pairs]}
 
 
-class GeneratedListing:
+class GeneratedListing(SlurmSource):
     """The real reader, without a process for each listing."""
 
     def __init__(self, section, cluster):
-        self.cluster, self._reader = cluster, SqueueReader(section)
+        super().__init__(section)
+        self.cluster = cluster
 
-    def listing(self, now):
-        return self._reader.read(squeue.listing(self.cluster, now))
+    def _read(self, now):
+        return self._reader.read(squeue.listing(self.cluster.runs(now)))

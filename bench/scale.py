@@ -3,7 +3,7 @@
 import importlib
 
 from bench.cluster import MINUTE, MONDAY, Cluster
-from bench.figures import Meter, Row, at_most, mebibytes, own_process, progress
+from bench.figures import WITHOUT_SLURM, Meter, Row, at_most, mebibytes, own_process, progress
 from bench.generated import GeneratedReplies, GeneratedStore
 from bench.site import Site, configure
 
@@ -22,9 +22,9 @@ def _start(folder, jobs, now):
 def _backfill():
     """Only the last half hour passes through JSON."""
     replies, _site.cache.reader.store = _site.cache.reader.store, GeneratedStore(_site.cluster)
-    _site.turn()
+    _site.warm_up()
     _site.cache.reader.store = replies
-    _site.turn(30 * MINUTE)
+    _site.warm_up(30 * MINUTE)
     _site.cycle.save()
 
 
@@ -63,7 +63,7 @@ def rows(folder, size):
                 spent[jobs] += process.submit(_cycle).result() / _CYCLES
         stops = {jobs: process.submit(_stop).result() for jobs, process in processes.items()}
     few, many = spent.values()
-    detail = f"{many:.2f} s a cycle against {few:.2f} s"
+    detail = f"{many:.2f} s a cycle against {few:.2f} s; {WITHOUT_SLURM}"
     yield at_most("The daemon's CPU with ten times the jobs", many / few, 12, detail)
 
     progress("restarts, with as many jobs pending")
@@ -74,7 +74,13 @@ def rows(folder, size):
             span, warm = process.submit(_resume).result()
         fetched.append(span)
         detail = f"{cold:,.0f} from a cold start, {warm:,.0f} after a restart with {jobs:,} pending"
-        peak, measure = max(cold, warm), f"Peak memory at {jobs:,} jobs"
-        yield Row(measure, f"{peak:,.0f} MiB", f"at most {target:,} MiB", peak <= target, detail)
+        peak, measure = max(cold, warm), f"The daemon's peak memory at {jobs:,} jobs"
+        yield Row(
+            measure,
+            f"{peak:,.0f} MiB",
+            f"at most {target:,} MiB",
+            peak <= target,
+            f"{detail}; {WITHOUT_SLURM}",
+        )
     result, target = f"{max(fetched) / MINUTE:.0f} min", f"the gap, {_GAP // MINUTE} min"
     yield Row("A restart fetches", result, target, max(fetched) <= _GAP, "of windows of 24 h")

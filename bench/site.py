@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from pathlib import Path
+from unittest import mock
 
 from alerter.cli.options import config_at
 from alerter.service.cycle import Cycle
@@ -21,7 +22,7 @@ def configure(folder, url="http://127.0.0.1:8086", database="simulated", more=""
 
 
 class Site:
-    """Its `squeue` is a process of its own, whose time is the scheduler's and is not counted."""
+    """Its `squeue` is a stand-in, whose time is not counted. bench/slurm.py measures a real one."""
 
     def __init__(self, config, cluster, now):
         self.cluster, self.now = cluster, now
@@ -31,12 +32,17 @@ class Site:
         self.cycle = Cycle(config, self.state, lambda: self.now)
         (self.cache,) = self.cycle.observer.caches
 
+    def warm_up(self, seconds=0):
+        """A cycle with no time limit on its reviews, so that it leaves none to the next."""
+        with mock.patch.object(self.cycle, "_out_of_review_time", lambda: lambda: False):
+            self.turn(seconds)
+
     def turn(self, seconds=0, pending=0):
         """One cycle, that much later."""
         self.now += seconds
         words = [sys.executable, "-m", "bench.squeue", self.cluster.jobs, self.now, pending]
         command = f"cd {shlex.quote(str(_HERE.parent))} && exec {shlex.join(map(str, words))}"
-        self._squeue.write_text(f"#!/bin/sh\n{command}\n")
+        self._squeue.write_text(f'#!/bin/sh\n{command} "$@"\n')
         self._squeue.chmod(0o755)
         if failures := self.cycle.run():
             raise RuntimeError(failures)

@@ -1,6 +1,8 @@
-"""The simulated cluster as Slurm 25.11's `squeue --json` prints it: every field, indented.
+"""The simulated cluster as Slurm 25.11's `squeue` prints it. Its JSON has every field, indented.
 
-python -m bench.squeue JOBS TIME [PENDING]
+python -m bench.squeue JOBS TIME PENDING OPTION...
+
+With pending jobs it is like the releases before 24.05.1, whose JSON lists every job in any case.
 """
 
 import json
@@ -121,10 +123,11 @@ def _record(number, shape, user, start, hosts):
     return _template(shape, bool(hosts)) % blanks
 
 
-def listing(cluster, now, pending=0):
-    """In pieces. Releases before 24.05 list the pending jobs though they are not asked for."""
-    before = '{\n  "jobs": [\n'
-    for run in cluster.runs(now):
+def listing(runs, pending=0):
+    """The JSON, in pieces."""
+    before = "\n"
+    yield b'{\n  "jobs": ['
+    for run in runs:
         yield (before + _record(run.id, run.shape, run.user, run.start, run.hosts)).encode()
         before = ",\n"
     for number in range(pending):
@@ -132,6 +135,26 @@ def listing(cluster, now, pending=0):
     yield b'\n  ],\n  "errors": [\n  ],\n  "warnings": [\n  ]\n}\n'
 
 
+def _text(runs, layout):
+    """What --Format prints. The fields that never differ here hold a word of a usual length."""
+    own = {"JobID": "{0.id}", "Name": "run-{0.id}", "UserName": "{0.user}", "State": "RUNNING"}
+    own |= {"StartTime": "{0.start}", "NodeList": "{1}", "NumNodes": "{2}", "GroupID": "1000"}
+    own |= {"Comment": "(null)", "ArrayTaskID": "N/A"}
+    fields = (field.split(":") for field in layout.split(","))
+    row = "".join(own.get(name, "constant") + suffix for name, suffix in fields) + "\n"
+    return (row.format(run, ",".join(run.hosts), len(run.hosts)).encode() for run in runs)
+
+
+def _answer(cluster, now, pending, options):
+    if "--Format" in options:
+        return _text(cluster.runs(now), options["--Format"])
+    if pending or "--jobs" not in options:
+        return listing(cluster.runs(now), pending)
+    named = (cluster.run(int(number)) for number in options["--jobs"].split(","))
+    return listing(run for run in named if run.start <= now < run.end)
+
+
 if __name__ == "__main__":
-    jobs, *rest = map(int, sys.argv[1:])
-    sys.stdout.buffer.writelines(listing(Cluster(jobs), *rest))
+    jobs, now, pending = map(int, sys.argv[1:4])
+    options = dict(option.partition("=")[::2] for option in sys.argv[4:])
+    sys.stdout.buffer.writelines(_answer(Cluster(jobs), now, pending, options))

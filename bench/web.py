@@ -1,21 +1,16 @@
 """Cycles while clients browse without pause. Pages and cycles share one interpreter."""
 
 import math
-import re
 import time
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from copy import copy
 from itertools import count
 from random import Random
 from statistics import median
 from unittest.mock import patch
 
-import numpy as np
 import requests
 
-from alerter.metrics.stores.query import Points
 from alerter.metrics.stores.registry import STORES
 from alerter.service.health import Health
 from alerter.web.server import Server
@@ -38,27 +33,6 @@ _PATHS = [
     "/api/jobs",
     "/api/jobs/{job}/metrics?period=6h",
 ]
-
-
-def _store_of_one_job(cluster):
-    """Answers a page's query, which names its job, without making all the others' samples."""
-    parts = defaultdict(lambda: defaultdict(list))
-    for measurement, own in cluster._parts.items():
-        for part in own:
-            parts[part[0]][measurement].append(part)
-
-    class Store(GeneratedReplies):
-        def __init__(self, section):
-            super().__init__(section, copy(cluster))
-
-        def fetch(self, query, start, end):
-            job = int(re.search(r"\(([0-9]+)\|", dict(query.where)["job"])[1])
-            self.cluster._parts = parts[job % cluster.jobs]
-            if self.cluster._parts[query.measurement]:
-                return super().fetch(query, start, end)
-            return Points([], np.zeros(0, np.intp), np.zeros(0), np.zeros((0, 1)))
-
-    return Store
 
 
 def _browse(url, jobs, folder):
@@ -95,10 +69,10 @@ def _measure(folder, jobs):
     port, cluster = free_port(), Cluster(jobs)
     site = Site(configure(folder, more=f"web: {{listen: {port}}}\n"), cluster, MONDAY)
     site.cache.reader.store = GeneratedStore(cluster)
-    site.turn()
+    site.warm_up()
     site.cache.reader.store = GeneratedReplies(site.cache.section, cluster)
     with (
-        patch.dict(STORES, influx=_store_of_one_job(cluster)),
+        patch.dict(STORES, influx=lambda section: GeneratedReplies(section, cluster)),
         closing(Server(site.cycle.config, Health())) as server,
         own_process() as clients,
     ):

@@ -47,9 +47,11 @@ class EndedJob(Struct, gc=False):
     gpu_model: str = ""  # several are separated by commas
     interactive: int = 0
     failed: int = 0  # or was cancelled, so that its use says nothing of its needs
-    cpu_peak: float = 0  # cores. Only the daemon knows this and the next two, not accounting
+    cpu_peak: float = 0  # cores. Only the daemon knows this and all that follow, not accounting
     mem_mean: float = 0
     gpu_peak: float = 0  # percent, of its busiest GPU
+    gpu_energy: float = 0  # joules, from measured power only
+    power_measured: float = 0
 
     @classmethod
     def unmeasured(cls, job: Job) -> "EndedJob":

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from alerter.core.ended_job import EndedJob
 from alerter.core.units import GIB, HOUR
 
+_JOULES_PER_KWH = 3.6e6
+
 
 @dataclass
 class ResourceHours:
@@ -41,6 +43,15 @@ class Totals:
     cpu: ResourceHours = field(default_factory=ResourceHours)
     gpu: ResourceHours = field(default_factory=ResourceHours)
     mem: ResourceHours = field(default_factory=ResourceHours)
+    # By `EndedJob.gpu_model`. A model of which nothing was measured has no entry.
+    gpu_idle_by_model: dict[str, float] = field(default_factory=dict)
+    gpu_energy: float = 0  # joules
+    power_measured: float = 0  # the GPU-hours that this energy is of
+
+    @property
+    def gpu_kwh(self) -> float | None:
+        """What the GPUs drew, at work or idle, or None where their power was never measured."""
+        return self.gpu_energy / _JOULES_PER_KWH if self.power_measured else None
 
     def add(self, other: "Totals") -> None:
         """Adds the other totals to these."""
@@ -48,20 +59,33 @@ class Totals:
         self.cpu.add(other.cpu)
         self.gpu.add(other.gpu)
         self.mem.add(other.mem)
+        for model, idle in other.gpu_idle_by_model.items():
+            self.gpu_idle_by_model[model] = self.gpu_idle_by_model.get(model, 0) + idle
+        self.gpu_energy += other.gpu_energy
+        self.power_measured += other.power_measured
 
     @classmethod
     def of(cls, job: EndedJob) -> "Totals":
         """Returns the totals of one job."""
-        return cls(1, _cpu(job), _gpu(job), _mem(job))
+        gpu, power_measured = _gpu(job), job.gpus * job.power_measured / HOUR
+        by_model = {job.gpu_model: gpu.idle} if gpu.measured else {}
+        return cls(1, _cpu(job), gpu, _mem(job), by_model, job.gpu_energy, power_measured)
 
     @classmethod
-    def from_seconds(cls, jobs: int, *sums: float) -> "Totals":
-        """Makes totals from held, measured, used and idle seconds: of CPUs, GPUs, then bytes."""
+    def from_seconds(cls, gpu_model: str, jobs: float, *sums: float) -> "Totals":
+        """Makes the totals of jobs with one GPU model from the sums of `state/sums.py`.
+
+        Those are the held, measured, used and idle seconds of CPUs and of GPUs, the first three of
+        bytes, the joules, and the GPU-seconds whose power was measured.
+        """
+        *seconds, energy, power_measured = sums
+        seconds.append(seconds[-2] - seconds[-1])
         cpu, gpu, mem = (
-            ResourceHours(*[each / unit for each in sums[first : first + 4]])
+            ResourceHours(*[each / unit for each in seconds[first : first + 4]])
             for first, unit in ((0, HOUR), (4, HOUR), (8, HOUR * GIB))
         )
-        return cls(jobs, cpu, gpu, mem)
+        by_model = {gpu_model: gpu.idle} if gpu.measured else {}
+        return cls(round(jobs), cpu, gpu, mem, by_model, energy, power_measured / HOUR)
 
 
 # `state/sums.py` has the same sums in SQL, and a test checks that the two agree.

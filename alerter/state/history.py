@@ -58,6 +58,7 @@ def _upsert(accounted: bool) -> str:
         ("cpu_used", "cpu_measured"),
         ("mem_peak", "mem_measured"),
         ("gpu_used", "gpu_measured", "gpu_zero"),
+        ("gpu_energy", "power_measured"),
     ):
         more = f"({new}.{used}, {new}.{measured}) > ({used}, {measured})"
         if used == "cpu_used":  # the first release stored impossible figures too

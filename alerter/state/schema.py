@@ -1,11 +1,16 @@
 """The state database's format. A released migration is never edited: a change adds one.
 
-A migration only creates tables and their indexes, so that `stand_in` can do the same for a reader.
+A migration creates tables and their indexes, drops a cache, or adds columns that are 0 in the old
+rows. It does nothing else, so that `stand_in` can give a reader the same without writing.
 """
 
+import re
 import sqlite3
+from collections import defaultdict
 
 APPLICATION_ID = 0x616C7274
+_ADDED_COLUMN = re.compile(r"ALTER TABLE (\w+) ADD COLUMN (\w+) REAL DEFAULT 0;")
+_DROPPED_TABLE = re.compile(r"DROP TABLE \w+;")
 
 MIGRATIONS = [
     """
@@ -67,6 +72,16 @@ MIGRATIONS = [
         by TEXT NOT NULL, at REAL NOT NULL, rule TEXT, PRIMARY KEY (cluster, key, value, rule)
     );
     CREATE TABLE queues (cluster TEXT, at REAL, queue BLOB, PRIMARY KEY (cluster, at));
+    ALTER TABLE history ADD COLUMN gpu_energy REAL DEFAULT 0;
+    ALTER TABLE history ADD COLUMN power_measured REAL DEFAULT 0;
+    DROP TABLE days;
+    CREATE TABLE days (
+        cluster TEXT, day INTEGER, last INTEGER, user TEXT, account TEXT, partition TEXT,
+        gpu_model TEXT, jobs INTEGER, cpu_held REAL, cpu_measured REAL, cpu_used REAL,
+        cpu_idle REAL, gpu_held REAL, gpu_measured REAL, gpu_used REAL, gpu_idle REAL,
+        mem_held REAL, mem_measured REAL, mem_used REAL, gpu_energy REAL, power_measured REAL,
+        PRIMARY KEY (cluster, day, user, last, account, partition, gpu_model)
+    ) WITHOUT ROWID;
     """,
 ]
 
@@ -81,6 +96,15 @@ def migrate(database: sqlite3.Connection, version: int) -> None:
 
 
 def stand_in(database: sqlite3.Connection, version: int) -> None:
-    """Gives a reader of an older format the newer tables, empty, and leaves its file as it is."""
-    for script in MIGRATIONS[version:]:
-        database.executescript(script.replace("CREATE TABLE", "CREATE TEMP TABLE"))
+    """Gives a reader of an older format the newer one, and leaves its file as it is.
+
+    New tables are empty. A temporary table or view hides the file's table of the same name.
+    """
+    script = "".join(MIGRATIONS[version:])
+    added: dict[str, list[str]] = defaultdict(list)
+    for table, column in _ADDED_COLUMN.findall(script):
+        added[table].append(f"0.0 AS {column}")
+    for table, columns in added.items():
+        script += f"CREATE TEMP VIEW {table} AS SELECT *, {', '.join(columns)} FROM main.{table};"
+    script = _DROPPED_TABLE.sub("", _ADDED_COLUMN.sub("", script))
+    database.executescript(script.replace("CREATE TABLE", "CREATE TEMP TABLE"))

@@ -32,6 +32,8 @@ _SUMS = {
     "mem_held": "total({} mem * seconds)",
     "mem_measured": "total({} mem * mem_measured)",
     "mem_used": "total({} iif(mem_peak < mem, mem_peak, mem) * mem_measured)",
+    "gpu_energy": "total({} gpu_energy) FILTER (WHERE power_measured)",
+    "power_measured": "total({} gpus * power_measured) FILTER (WHERE power_measured)",
 }
 _PART = "iif(end > start, (min(end, ?3) - max(start, ?2)) * 1.0 / (end - start), 1) *"
 _WHOLE = ", ".join(("count(*)", *(each.format("") for each in _SUMS.values())))
@@ -57,8 +59,9 @@ def roll_up(state: State, before: float = math.inf, most: float = math.inf) -> N
             with state.transaction() as database:
                 database.execute(
                     f"REPLACE INTO days SELECT ?1, ?2, CAST(end / {DAY} AS INTEGER) AS last, user, "
-                    f"account, partition, {_WHOLE} FROM history WHERE cluster=?1 "
-                    "AND start >= ?3 AND start < ?4 GROUP BY user, last, account, partition",
+                    f"account, partition, gpu_model, {_WHOLE} FROM history WHERE cluster=?1 "
+                    "AND start >= ?3 AND start < ?4 "
+                    "GROUP BY user, last, account, partition, gpu_model",
                     (state.cluster, day, day * DAY, (day + 1) * DAY),
                 )
 
@@ -67,16 +70,15 @@ def totals(
     state: State, since: float, until: float, by: Sequence[str]
 ) -> Iterator[tuple[tuple[str, ...], Totals]]:
     """Yields the period's totals, grouped by the columns `by`. A group can come several times."""
-    keys = ", ".join("?1" if name == "cluster" else name for name in by)
-    groups = ", ".join(name for name in by if name != "cluster") or "cluster"
+    keys = ", ".join("?1" if name == "cluster" else name for name in (*by, "gpu_model"))
+    groups = ", ".join(name for name in (*by, "gpu_model") if name != "cluster")
 
     def read(sums: str, table: str, where: str, *values: float) -> list[Any]:
         sql = f"SELECT {keys}, {sums} FROM {table} WHERE cluster=?1 AND {where} GROUP BY {groups}"
         return state.select(sql, *values)
 
     for row in _rows(state, since, until, read):
-        jobs, *seconds = row[len(by) :]
-        yield row[: len(by)], Totals.from_seconds(jobs, *seconds, seconds[-2] - seconds[-1])
+        yield row[: len(by)], Totals.from_seconds(*row[len(by) :])
 
 
 def _rows(state: State, since: float, until: float, read: Callable[..., list[Any]]) -> list[Any]:

@@ -53,7 +53,7 @@ def test_a_cycle_asks_once_for_each_measurement_however_many_jobs_run(story, ask
     story.start(gpu="50%", cpu="4")
     asked.clear()
     story.run("5m")
-    assert asked == [(MONDAY + 5 * MINUTE, MONDAY + 10 * MINUTE)] * 4
+    assert asked == [(MONDAY + 5 * MINUTE, MONDAY + 10 * MINUTE)] * 5
 
 
 def test_a_restart_fetches_only_the_gap(story, asked, stopped):

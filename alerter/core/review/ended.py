@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from alerter.core.condition import WHOLE_JOB
 from alerter.core.ended_job import ZERO, EndedJob
-from alerter.core.job import Job, Node
+from alerter.core.job import Gpu, Job, Node
 from alerter.core.metric import METRICS
 from alerter.core.sources import Seen, believed
 from alerter.core.view import View
@@ -22,7 +22,7 @@ class _Part(NamedTuple):
 
 
 def measure_ended(job: Job, view: View) -> EndedJob:
-    """Returns the history's row for an ended job that is still in view."""
+    """Returns the history's row for a job that has an end and is still in view."""
     ended_job = EndedJob.unmeasured(job)
     if nodes := _believed(job, view, "cpu.cores"):
         ended_job.cpu_used = sum(part.used for part in nodes)
@@ -42,6 +42,9 @@ def measure_ended(job: Job, view: View) -> EndedJob:
         ended_job.gpu_measured = sum(part.measured for part in gpus) / job.gpus
         ended_job.gpu_zero = sum(part.measured for part in gpus if part.mean < ZERO)
         ended_job.gpu_peak = max(part.peak for part in gpus)
+    if job.gpus and (gpus := _believed(job, view, "gpu.power")):
+        ended_job.gpu_energy = sum(part.used for part in gpus)
+        ended_job.power_measured = sum(part.measured for part in gpus) / job.gpus
     if job.out_of_memory:
         ended_job.set_out_of_memory()
     return ended_job
@@ -58,10 +61,15 @@ def _offers(job: Job, view: View, metric: str) -> Iterator[list[_Part]]:
         parts = []
         for row, node, gpu in held:
             heard = min(float(means.samples[row]) * usage.interval, wall)
-            if heard > asleep and (gpu is None or gpu.kind != "share"):
+            if heard > asleep and (gpu is None or _is_its_own(gpu, metric)):
                 mean, peak = float(means.value[row]), float(peaks.value[row])
                 parts.append(_Part(node, mean, peak, mean * heard, heard - asleep))
         yield parts
+
+
+def _is_its_own(gpu: Gpu, metric: str) -> bool:
+    """Other jobs add to a shared GPU's figures, and a slice shows its whole card's power."""
+    return gpu.kind != "share" and (gpu.kind, metric) != ("slice", "gpu.power")
 
 
 def _believed(job: Job, view: View, metric: str) -> list[_Part]:

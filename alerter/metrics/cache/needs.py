@@ -47,7 +47,7 @@ def intervals(window: float, interval: float) -> int:
 
 
 def needs_of(policy: Policy, section: MetricsSection, shown: float = 0) -> dict[str, Need]:
-    """Returns what the rules, the mails and the breaker need of each of a source's metrics.
+    """Returns what the rules, the mails, the breaker and the history need of a source.
 
     The metrics that mails show are kept for at least `shown` seconds, whatever the rules say.
     """
@@ -69,6 +69,8 @@ def needs_of(policy: Policy, section: MetricsSection, shown: float = 0) -> dict[
             needs[measure.metric.collected].whole = True
     for metric, stat in CONTEXT.items():
         want(metric, stat, max(min(longest, CONTEXT_WINDOW), shown))
+    # The history needs only its totals. This depth lets a job that is listed late catch up.
+    want("gpu.power", "mean", min(longest, CONTEXT_WINDOW))
     for metric in falls.WATCHED:
         want(metric, "mean", falls.lookback(policy))
     return dict(needs)

@@ -7,11 +7,13 @@ import pytest
 from msgspec.structs import replace
 
 from alerter.core.errors import Failure
+from alerter.core.memory.diagnosis import Need
 from alerter.core.units import MIB
 from alerter.schedulers.registry import open_source
 from alerter.schedulers.slurm import stream
 from alerter.schedulers.slurm.commands import SlurmCommands
 from alerter.schedulers.slurm.listing import PROTECTING, RELIED_ON
+from alerter.schedulers.slurm.submission import Submission
 from tests.support.listings import number, record
 from tests.support.servers import ROOT, SHARED, needs_shared
 
@@ -283,9 +285,11 @@ def on_gpu1(job_id, cpu_ids="0", gres=None, **attributes):
 @needs_shared
 def test_pyslurm_agrees_with_squeue_on_every_recorded_job(site, pyslurm, warnings):
     def comparable(job):
-        # pyslurm has no SLUID, sinfo gives the sizes, and the printout has no group or tasks.
+        # pyslurm has no SLUID, sinfo gives the sizes, and the printout lacks some fields.
         nodes = tuple(replace(node, host_cpus=0) for node in job.nodes)
-        return replace(job, alias="", group="", tasks=0, submitted="", nodes=nodes)
+        unprinted = {"cpus_per_task": 0, "nodelist": False, "tasks_per_gpu_listed": False}
+        asked = replace(Submission.of(job.submitted), **unprinted)
+        return replace(job, alias="", group="", tasks=0, submitted=asked, nodes=nodes)
 
     site.configure(jobs={"source": "file", "path": str(SHARED / "slurm-25.11" / "squeue.json")})
     expected = open_source(site.config.jobs).listing(0)
@@ -293,6 +297,23 @@ def test_pyslurm_agrees_with_squeue_on_every_recorded_job(site, pyslurm, warning
     assert len(found) == 19
     assert list(map(comparable, found)) == list(map(comparable, expected))
     assert warnings == []
+
+
+def test_pyslurm_gives_the_request_as_squeue_does(site, pyslurm):
+    four = {"gpu:a100": {"count": 4, "indexes": "0-3"}}
+    same = {"cpus": 8, "threads_per_core": 1, "required_nodes": "gpu1", "memory_per_node": 25}
+    ours = {"gres_per_node": {"gres/gpu:a100": 4}, "ntasks_per_node": 2, "ntasks_per_gpu": None}
+    (found,) = pyslurm(on_gpu1(1, "0-7", four, cpus_per_task=None, **same, **ours))
+    fields = {"tres_per_node": "gres/gpu:a100:4", "tasks_per_node": 2, "tasks_per_tres": 0}
+    per_gpu = {"cpus_per_tres": "gres/gpu:2", "memory_per_tres": "gres/gpu:25"}
+    (expected,) = read(site, [record(1, 100, cpus_per_task=1, **same, **fields, **per_gpu)])
+    assert found.submitted == expected.submitted
+
+
+def test_gpus_whose_request_pyslurm_has_lost_get_no_edit(pyslurm):
+    four = {"gpu:a100": {"count": 4, "indexes": "0-3"}}
+    (job,) = pyslurm(on_gpu1(1, "0", four, ntasks=1, cpus_per_task=1, memory_per_node=100))
+    assert SlurmCommands().edit(job, Need(gpus=1)) is None
 
 
 def test_pyslurm_on_a_node_with_threads_shards_and_counted_gres(pyslurm):

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from alerter.core.job import Job
-from alerter.schedulers.commands import Commands, snooze_claim
+from alerter.core.memory.diagnosis import Need
+from alerter.schedulers.commands import Commands, Edit, snooze_claim
+from alerter.schedulers.slurm.edits.smaller import smaller_request
 
 
 class SlurmCommands(Commands):
@@ -40,3 +42,6 @@ class SlurmCommands(Commands):
 
     def stop_waiting_tasks(self, job: Job) -> str:
         return f"scancel --state=PENDING {shlex.quote(job.array)}" if job.array else ""
+
+    def edit(self, job: Job, need: Need) -> Edit | None:
+        return smaller_request(job, need)

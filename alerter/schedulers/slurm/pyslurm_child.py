@@ -34,6 +34,14 @@ _FIELDS = {
     "nodes": "allocated_nodes",
     "mail_user": "mail_user",
     "shared": "resource_sharing",
+    "memory_per_cpu": "memory_per_cpu",
+    "memory_per_node": "memory_per_node",
+    "cpus_per_task": "cpus_per_task",
+    "tasks_per_node": "ntasks_per_node",
+    "tasks_per_tres": "ntasks_per_gpu",
+    "threads_per_core": "threads_per_core",
+    "required_nodes": "required_nodes",
+    "features": "constraints",
 }
 _LONGEST_CORE_LIST = 127  # characters: pyslurm cuts a longer one short
 
@@ -48,8 +56,9 @@ def _fields(job: Any) -> dict[str, Any]:
             record[field] = error.object.decode(errors="replace")
         except AttributeError:
             continue
-    if isinstance(record.get("mail_user"), list):
-        record["mail_user"] = ",".join(record["mail_user"])
+    for field in ("mail_user", "features"):
+        if isinstance(record.get(field), list):
+            record[field] = ",".join(record[field])
     if record.get("shared") == "NO":
         record["shared"] = "none"
     # pyslurm gives None for the number 0, and a task that runs always has a number.
@@ -86,9 +95,46 @@ def _allocation(layout: dict[str, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
+def _gpu_request(job: Any, layout: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """How the job asked for its GRES. pyslurm cannot parse all of it, so the layout fills in."""
+    per_node = getattr(job, "gres_per_node", {})
+    per_task = getattr(getattr(job, "tres_per_task", None), "gres", {})
+    record: dict[str, Any] = {
+        "tres_per_node": ",".join(f"{name}:{count}" for name, count in per_node.items()),
+        "tres_per_task": ",".join(f"{name}:{it.count}" for name, it in per_task.items()),
+    }
+    gpus = sum(
+        held["count"] if isinstance(held, dict) else held
+        for node in layout.values()
+        for name, held in node["gres"].items()
+        if name.partition(":")[0] == "gpu"
+    )
+    if not gpus:
+        return record
+    memory = sum(node["memory"] or 0 for node in layout.values())
+    per_node_memory = getattr(job, "memory_per_node", None)
+    if _has_memory_per_gpu(job) or (gpus > len(layout) and per_node_memory == memory / gpus):
+        record["memory_per_tres"] = f"gpu:{memory // gpus}"
+    elif gpus == len(layout):
+        record["memory_per_node"] = None  # with one GPU on a node, --mem-per-gpu looks like --mem
+    if getattr(job, "cpus_per_task", 1) is None:
+        record["cpus_per_tres"] = f"gpu:{job.cpus // gpus}"
+    if "gpu" not in record["tres_per_node"] + record["tres_per_task"]:
+        record["cpus_per_task"] = None  # the record is not a full one: pyslurm loses --gpus
+    return record
+
+
+def _has_memory_per_gpu(job: Any) -> bool:
+    try:
+        return bool(getattr(job, "memory_per_gpu", None))
+    except IndexError:  # it has the option, and pyslurm expects it in an older Slurm's form
+        return True
+
+
 def _record(job: Any) -> dict[str, Any]:
     try:
-        return _fields(job) | _allocation(job.get_resource_layout_per_node())
+        layout = job.get_resource_layout_per_node()
+        return _fields(job) | _gpu_request(job, layout) | _allocation(layout)
     except Exception as error:  # one job that pyslurm cannot parse must not cost the others
         cause = f"pyslurm raises {type(error).__name__}: {error}"
         return {"job_id": job.id, "job_state": job.state, "pyslurm_error": cause}

@@ -5,8 +5,9 @@ named `007` into something else.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,25 @@ _HINTS = {
 }
 
 Location = Sequence[str | int]
+
+
+class Written(str):
+    """A value from an included file. A relative path in it starts from that file's folder."""
+
+    folder: Path
+
+
+def folder_of(value: object, own: Path) -> Path:
+    """Returns the folder of the file that holds a value. `own` is that of the main file."""
+    return value.folder if isinstance(value, Written) else own
+
+
+class Merge(Enum):
+    """What becomes of a key that both a file and the file that it includes have."""
+
+    KEYS = auto()  # two mappings merge key by key; of other values, the including file's wins
+    WHOLE = auto()  # the including file's value wins
+    ITEMS = auto()  # the two lists add up
 
 
 @dataclass(frozen=True, order=True)
@@ -93,9 +113,54 @@ class Document:
         self.path = path
         self.problems: list[Problem] = []
         self._values_seen = 0
-        self._index: dict[MappingNode, dict[str, tuple[Node, Node]]] = {}
+        self._index: dict[Node, dict[str, tuple[Node, Node]]] = {}
+        self._files: dict[Node, Path] = {}  # of the nodes that came from included files
         self._root = self._compose(read_bytes(path, MOST_BYTES))
         self.data: Any = self._to_data(self._root, 0) if self._root else None
+
+    def include(self, shared: "Document", how: Callable[[Location], Merge]) -> None:
+        """Adds the values of `shared` where this has none. Each value keeps its file and line."""
+        self.problems += shared.problems
+        if self._root is None or shared._root is None:
+            return
+        self._index |= shared._index
+        self._files |= dict.fromkeys(shared._nodes(), shared.path)
+        self._root = self._merged(shared._root, self._root, (), how)
+        self._values_seen = 0
+        self.data = self._to_data(self._root, 0)
+
+    def _nodes(self) -> set[Node]:
+        found, waiting = set[Node](), [self._root] if self._root else []
+        while waiting:
+            if (node := waiting.pop()) not in found:
+                found.add(node)
+                if isinstance(node, MappingNode):
+                    waiting += (each for pair in node.value for each in pair)
+                elif isinstance(node, SequenceNode):
+                    waiting += node.value
+        return found
+
+    def _merged(
+        self, shared: Node, own: Node, at: Location, how: Callable[[Location], Merge]
+    ) -> Node:
+        both_map = isinstance(shared, MappingNode) and isinstance(own, MappingNode)
+        merged: Node
+        if how(at) is Merge.ITEMS:
+            lists = (it.value if isinstance(it, SequenceNode) else [it] for it in (shared, own))
+            merged = SequenceNode("", [item for each in lists for item in each], own.start_mark)
+        elif how(at) is Merge.KEYS and both_map:
+            pairs = dict(self._index[shared])
+            for name, (key, value) in self._index[own].items():
+                if name not in pairs or _is_empty(pairs[name][1]):
+                    pairs[name] = key, value
+                elif not _is_empty(value):
+                    pairs[name] = key, self._merged(pairs[name][1], value, (*at, name), how)
+            merged = MappingNode("", list(pairs.values()), own.start_mark)
+        else:
+            return own
+        if own in self._files:
+            self._files[merged] = self._files[own]
+        return merged
 
     def problem(
         self, at: Location, message: str, *, on_key: bool = False, offset: int = 0
@@ -120,7 +185,8 @@ class Document:
 
     def _problem_at(self, node: Node, message: str, offset: int = 0) -> Problem:
         mark = node.start_mark
-        return Problem(self.path, mark.line + 1, mark.column + 1 + offset, message)
+        path = self._files.get(node, self.path)
+        return Problem(path, mark.line + 1, mark.column + 1 + offset, message)
 
     def _compose(self, content: bytes) -> Node | None:
         _refuse_too_many_values(self.path, content)
@@ -174,7 +240,7 @@ class Document:
                 self.problems.append(
                     self._problem_at(node, 'text that starts with "!" needs quotes')
                 )
-            return None if str(node.tag).endswith(":null") else node.value
+            return None if _is_empty(node) else self._text(node)
         mapping: dict[str, Any] = {}
         index = self._index[node] = {}
         for key, value in self._pairs(node):
@@ -186,6 +252,17 @@ class Document:
                 index[fold(key.value)] = key, value
                 mapping[key.value] = self._to_data(value, depth + 1)
         return mapping
+
+    def _text(self, node: Node) -> str:
+        if node not in self._files:
+            return str(node.value)
+        text = Written(node.value)
+        text.folder = self._files[node].parent
+        return text
+
+
+def _is_empty(node: Node) -> bool:
+    return str(node.tag).endswith(":null")
 
 
 def fold(key: str) -> str:

@@ -22,7 +22,7 @@ from pydantic import (
     model_validator,
 )
 
-from alerter.config.document import fold
+from alerter.config.document import fold, folder_of
 from alerter.core import units
 from alerter.core.errors import Failure, likely
 from alerter.core.metric import METRICS, Metric
@@ -209,10 +209,11 @@ def moment(text: str, zone: tzinfo, *, end_of_day: bool = False) -> float:
 
 
 def path_of(value: Any, info: ValidationInfo) -> Path:
-    """Parses a path. A relative one starts from the folder of the file that is being read."""
+    """Parses a path. A relative one starts from the folder of the file that names it."""
     if not (text := text_of(value)).isprintable() or not text:
         raise ValueError("expected the name of a file or a folder")
-    return context_of(info).folder / os.path.expanduser(text)  # noqa: PTH111  (never raises)
+    folder = folder_of(value, context_of(info).folder)
+    return folder / os.path.expanduser(text)  # noqa: PTH111  (never raises)
 
 
 def secret(file: Path | None, variable: str) -> str:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from alerter.config.addressmap import MOST_PROBLEMS
-from alerter.config.document import Document, Invalid
+from alerter.config.document import Document, Invalid, folder_of
 from alerter.config.fields import Context, folded
+from alerter.config.include import merge_included
 from alerter.config.site import Config
 from alerter.config.validate import validate
 from alerter.core.errors import Refusal
@@ -34,11 +35,16 @@ def _value_of(data: Any, key: str) -> Any:
 def templates_of(document: Document) -> Path:
     """Finds the templates folder of an invalid file, so that `check` can check templates too."""
     named = _value_of(_value_of(document.data, "mail"), "templates")
-    return document.path.parent / (named if isinstance(named, str) else "templates")
+    folder = folder_of(named, document.path.parent)
+    return folder / (named if isinstance(named, str) else "templates")
 
 
 def read(document: Document) -> Config:
-    """Validates a document as rules.yaml, and its address maps. Raises Invalid for mistakes."""
+    """Validates a document as rules.yaml, and its address maps. Raises Invalid for mistakes.
+
+    The files that it includes are merged into the document.
+    """
+    merge_included(document)
     rules = _value_of(document.data, "rules")
     names = list(rules) if isinstance(rules, dict) else []
     if len(names) > MOST_RULES:

@@ -14,6 +14,7 @@ from pathlib import Path
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
 
+from alerter.config.include import files_of
 from alerter.config.site import Config
 from alerter.core.errors import Failure, Refusal
 from alerter.core.text import counted
@@ -59,6 +60,7 @@ class Daemon:
         self._wakes: queue.SimpleQueue[str] = queue.SimpleQueue()  # safe in a signal handler
         self._due, self._ticked = threading.Event(), time.monotonic()
         self._stopping = self._reload_due = False
+        self._watched = files_of(path)
         self._stamp, self._rejected = self._files(), ""
 
     @property
@@ -164,13 +166,14 @@ class Daemon:
         self._systemd.status(next(iter(failures.values()), "working"))
 
     def _files(self) -> list[tuple[Path, int, int, int]]:
-        templates = self.config.templates
-        try:
-            paths = [self.path, *sorted(templates.glob("[!.]*") if templates else ())]
-            stats = [(path, path.stat()) for path in paths]
-        except OSError:
-            return []
-        return [(path, stat.st_ino, stat.st_mtime_ns, stat.st_size) for path, stat in stats]
+        paths, stamps = list(self._watched), []
+        with suppress(OSError):
+            paths += sorted(self.config.templates.glob("[!.]*")) if self.config.templates else ()
+        for path in paths:
+            with suppress(OSError):  # While one file is missing, an edit of another still counts.
+                stat = path.stat()
+                stamps.append((path, stat.st_ino, stat.st_mtime_ns, stat.st_size))
+        return stamps
 
     def _edited(self) -> bool:
         if (stamp := self._files()) == self._stamp:
@@ -179,6 +182,8 @@ class Daemon:
         return stamp == self._files()
 
     def _reload(self) -> None:
+        # The files of rejected rules are watched too, so that a fix in any of them is seen.
+        self._watched = files_of(self.path)
         self._stamp, old = self._files(), self.config
         retry, self._reload_due = self._reload_due, False
         try:

@@ -71,6 +71,18 @@ def test_a_changed_file_and_sighup_reload_and_repeat_no_mail(rig):
     assert rig.complaints == []
 
 
+def test_an_edit_of_an_included_file_reloads(rig):
+    policy, later = rig.site.folder / "policy.yaml", rig.site.folder / "later.yaml"
+    policy.write_text("retention: 30d")
+    rig.site.configure(include="policy.yaml")
+    started(rig)
+    policy.write_text("include: later.yaml")
+    rig.logs("later.yaml cannot be read")
+    later.write_text(f"rules: {{shared: {{when: '{IDLE}'}}}}")
+    rig.logs(f"reloaded {rig.site.path}: 3 rules")
+    assert len(rig.complaints) == 1
+
+
 BAD_EDITS = {
     "a typo": (lambda site: site.rule(IDLE, repaet="1h"), 'Did you mean "repeat"?'),
     "an empty file": (lambda site: site.path.write_text(""), '"jobs" is missing'),

@@ -78,9 +78,10 @@ docstrings in `alerter/config/` or `alerter/preview/ruletest/schema.py`, then ru
 | size | `32GB`. Sizes are binary, as in Slurm |
 | date, time | `2027-03-01`, `2027-03-01T14:00` |
 | schedule | `mon 09:00`, `mon-fri 08:30`, or `09:00` for every day |
+| monthly schedule | `1st 09:00`, `15th,last 17:00`. In a shorter month, `31st` is its last day |
 | hours | `mon-fri 08:00-18:00` |
 | sender | `Research Computing <hpc@example.edu>` |
-| path | Absolute, or relative to the folder of `rules.yaml` |
+| path | Absolute, or relative to the folder of the file that names it |
 | pattern | Shell-style, in any letter case. Quote one that starts with `*` |
 | condition | A [comparison](rules.md#conditions), or several joined by `or`. A list means *and* |
 """

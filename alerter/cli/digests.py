@@ -7,12 +7,13 @@ from typing import Any
 from alerter.cli import mails
 from alerter.cli.output import say, table
 from alerter.config.site import Config
+from alerter.core.digest import By
 from alerter.core.digests.due import DigestResult, mails_of
 from alerter.core.json_fields import iso
 from alerter.core.policy import titled
 from alerter.core.text import counted
 
-_MOST_USERS = 20
+_MOST_ROWS = 20
 
 
 def if_due_json(results: Sequence[DigestResult], config: Config) -> dict[str, Any]:
@@ -21,52 +22,64 @@ def if_due_json(results: Sequence[DigestResult], config: Config) -> dict[str, An
     return {
         it.digest.name: {
             "shadow": it.digest.shadow,
-            "next": iso(it.digest.following(it.until, zone), zone),
+            "by": it.digest.by,
+            "next": iso(it.digest.following(it.due, zone), zone),
             "since": iso(it.since, zone),
-            "users": [
-                {"user": user, "verdict": verdict, "reason": reason}
-                for user, (verdict, reason) in it.verdicts.items()
-            ],
+            "until": iso(it.until, zone),
+            "users": _verdicts(it, By.USER),
+            "accounts": _verdicts(it, By.ACCOUNT),
             "mails": mails.mails_json(
-                ((it.until, mail) for mail in mails_of([it], config.policy, it.until)), config
+                ((it.due, mail) for mail in mails_of([it], config.policy, it.due)), config
             ),
         }
         for it in results
     }
 
 
+def _verdicts(result: DigestResult, by: By) -> list[dict[str, str]]:
+    found = result.verdicts if result.digest.by is by else {}
+    return [{by: name, "verdict": verdict, "reason": why} for name, (verdict, why) in found.items()]
+
+
 def show_if_due(digests: dict[str, Any]) -> None:
+    """Prints what `if_due_json` returned."""
     for name, digest in digests.items():
-        counts = Counter(each["verdict"] for each in digest["users"])
+        judged = digest["users"] + digest["accounts"]
+        counts = Counter(each["verdict"] for each in judged)
         found = ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("low", "ok", "unknown"))
         say(
             "",
             f"Digest {titled(name, digest['shadow'])} is next due at {digest['next']}.",
-            f"If it were due now: {counted(len(digest['users']), 'user')} ({found}), "
+            f"If it were due now: {counted(len(judged), digest['by'])} ({found}), "
             f"{counted(len(digest['mails']), 'mail')}.",
         )
-        shown = [each for each in digest["users"] if each["verdict"] != "ok"]
+        shown = [each for each in judged if each["verdict"] != "ok"]
         shown.sort(key=lambda each: each["verdict"] != "low")
         if shown:
-            table(
-                ["USER", "VERDICT", "FOUND"], ([*it.values()] for it in shown[:_MOST_USERS]), "  "
-            )
+            header = [digest["by"].upper(), "VERDICT", "FOUND"]
+            table(header, ([*it.values()] for it in shown[:_MOST_ROWS]), "  ")
 
 
 def replayed(results: Sequence[DigestResult], config: Config) -> dict[str, Any]:
-    found = {}
+    """How often each digest was due in a replay, and how often it told of each user or account."""
+    found: dict[str, Any] = {}
     for name, digest in config.policy.digests.items():
         own = [each for each in results if each.digest.name == name]
-        users = Counter(letter.user for each in own for letter in each.letters)
-        found[name] = {"shadow": digest.shadow, "due": len(own), "users": dict(users.most_common())}
+        told = Counter(letter.subject for each in own for letter in each.letters)
+        found[name] = {"shadow": digest.shadow, "due": len(own), "users": {}}
+        found[name]["accounts" if digest.by is By.ACCOUNT else "users"] = dict(told.most_common())
     return found
 
 
 def show_replayed(digests: dict[str, Any]) -> None:
+    """Prints what `replayed` returned."""
+
     def row(name: str, digest: dict[str, Any]) -> list[object]:
-        letters = f"{sum(digest['users'].values())}{' in shadow' if digest['shadow'] else ''}"
-        return [name, digest["due"], letters, len(digest["users"])]
+        told = digest.get("accounts", digest["users"])
+        letters = f"{sum(told.values())}{' in shadow' if digest['shadow'] else ''}"
+        names = counted(len(told), "account" if "accounts" in digest else "user")
+        return [name, digest["due"], letters, names]
 
     if digests:
         say()
-        table(["DIGEST", ">TIMES DUE", ">MAILS", ">USERS"], (row(*it) for it in digests.items()))
+        table(["DIGEST", ">TIMES DUE", ">MAILS", "ABOUT"], (row(*it) for it in digests.items()))

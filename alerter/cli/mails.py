@@ -18,11 +18,14 @@ def mails_json(mails: Iterable[tuple[float, Mail]], config: Config) -> list[dict
     for at, mail in mails:
         found, wording = book.recipients(mail), composer.compose(mail, at)
         letters = mail.data.letters if isinstance(mail, DigestMail) else []
+        if letters and not (found.addresses or found.unknown or found.postponed):
+            continue  # It is the copy for an account that has no sponsor.
         found_mails.append(
             {
                 "at": iso(at, config.timezone),
                 "kind": mail.kind,
                 "user": mail.user,
+                "account": mail.account,
                 "to": [address for address in found.addresses if address not in mail.done],
                 "unreachable": found.unknown | found.postponed,
                 "jobs": list(dict.fromkeys(notice.job.id for notice in mail.notices)),

@@ -2,11 +2,27 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
+from enum import StrEnum
+from typing import NamedTuple
 
 from alerter.core.condition import Condition
-from alerter.core.schedule import Appointment
+from alerter.core.schedule import LONGEST_GAP, Appointment
 from alerter.core.selector import Selector
 from alerter.core.units import DAY
+
+
+class By(StrEnum):
+    """Whose jobs a digest adds up. Each value is the name of a field of an ended job."""
+
+    USER = "user"
+    ACCOUNT = "account"
+
+
+class DigestPeriod(NamedTuple):
+    """The jobs that ended after `since`, and up to `until`, belong to it."""
+
+    since: float
+    until: float
 
 
 @dataclass(frozen=True)
@@ -23,7 +39,9 @@ class Digest:
 
     name: str
     at: tuple[Appointment, ...]
-    over: float
+    by: By
+    over: float  # the longest that a period can be
+    calendar_month: bool  # whether a period is the month before, and not `over` seconds
     when: Condition
     top: float
     match: tuple[Selector, ...]
@@ -33,23 +51,35 @@ class Digest:
     steps: tuple[DigestStep, ...]  # by rising `times`
     advice: str
 
+    @property
+    def reach(self) -> float:
+        """How far it reads back from when it is due. An account's mail shows two periods."""
+        periods = 2 if self.by is By.ACCOUNT else 1
+        # A calendar month can have ended up to a month before the digest is due.
+        return self.over * (periods + 1 if self.calendar_month else periods)
+
     def latest(self, now: float, zone: tzinfo) -> float:
         """The last time, up to `now`, at which it fell due."""
         return max(each.latest(now, zone) for each in self.at)
 
     def following(self, now: float, zone: tzinfo) -> float:
         """The next time at which it falls due."""
-        found = self.latest(now + 8 * DAY, zone)
+        found = self.latest(now + LONGEST_GAP * DAY, zone)
         while (earlier := self.latest(found - 1, zone)) > now:
             found = earlier
         return found
 
-    def since(self, until: float, zone: tzinfo) -> float:
-        """When the period that ends at `until` begins.
+    def period(self, due: float, zone: tzinfo) -> DigestPeriod:
+        """The period that it covers when it is due at that time.
 
-        It is counted on the wall clock, so that weeks meet exactly when the clocks change.
+        It is counted on the wall clock, so that periods meet exactly when the clocks change.
         """
-        return (datetime.fromtimestamp(until, zone) - timedelta(seconds=self.over)).timestamp()
+        moment = datetime.fromtimestamp(due, zone)
+        if not self.calendar_month:
+            return DigestPeriod((moment - timedelta(seconds=self.over)).timestamp(), due)
+        until = datetime(moment.year, moment.month, 1, tzinfo=zone)
+        since = (until - timedelta(days=1)).replace(day=1)
+        return DigestPeriod(since.timestamp(), until.timestamp())
 
     def step(self, times: int) -> DigestStep:
         """The step for a user or account that has been found so many periods in a row."""

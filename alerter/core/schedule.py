@@ -1,12 +1,16 @@
 """Times on the site's wall clock: sending hours, and things that happen at set times."""
 
 import re
+from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _TIME = r"([0-9]{1,2})(?:[:.]([0-9]{2})(?::00)?)?\s*([ap]m)?"
 _DASH = r"\s*(?:-|\N{EN DASH}|\bto\b)\s*"
+_DATE = r"\b(?:([0-9]{1,2})(?:st|nd|rd|th)|last)\b"
+_LAST_DATE = 31
+LONGEST_GAP = 33  # days: an appointment falls due at least once in so many
 
 
 def _weekday(word: str) -> int:
@@ -26,6 +30,21 @@ def _split_days(text: str) -> tuple[frozenset[int], str]:
             length = (_weekday(last or first) - _weekday(first)) % 7
             days.update((_weekday(first) + step) % 7 for step in range(length + 1))
     return frozenset(days or range(7)), "".join(words[1:])
+
+
+def _split_dates(text: str) -> tuple[frozenset[int], str]:
+    """`1st,15th 09:00` gives the two days of the month and `09:00`."""
+    lowered = text.lower()
+    dates = frozenset(int(number or _LAST_DATE) for number in re.findall(_DATE, lowered))
+    rest = re.sub(rf"{_DATE}|,|\band\b", " ", lowered).strip()
+    if not all(1 <= each <= _LAST_DATE for each in dates):
+        raise ValueError(f'"{text}" is not a day of a month: write 1st to 31st, or last')
+    if dates and rest and not rest[0].isdigit():
+        raise ValueError(
+            f'"{text}" is not a monthly time: write only days of the month and a time, '
+            "like 1st 09:00 or 15th,last 09:00"
+        )
+    return dates, rest
 
 
 def _minutes(text: str) -> int:
@@ -93,24 +112,31 @@ class Calendar:
 
 @dataclass(frozen=True)
 class Appointment:
-    """`mon 09:00`, or `14:00` for every day."""
+    """`mon 09:00`, `1st 09:00` for each month, or `14:00` for every day."""
 
-    days: frozenset[int]
+    days: frozenset[int]  # of the week
     minute: int
+    dates: frozenset[int] = frozenset()  # of the month; a shorter month takes its last day
 
     @classmethod
     def parse(cls, text: str) -> "Appointment":
         """Reads one. Raises ValueError, with the fix."""
-        days, rest = _split_days(text)
+        dates, rest = _split_dates(text)
+        days, rest = (frozenset[int](), rest) if dates else _split_days(text)
         if not rest:
-            raise ValueError(f'"{text}" needs a time of day: write one like mon 09:00')
-        return cls(days, _minutes(rest))
+            example = "1st 09:00" if dates else "mon 09:00"
+            raise ValueError(f'"{text}" needs a time of day: write one like {example}')
+        return cls(days, _minutes(rest), dates)
+
+    def _falls_on(self, day: date) -> bool:
+        last = monthrange(day.year, day.month)[1]
+        return day.weekday() in self.days or any(min(it, last) == day.day for it in self.dates)
 
     def latest(self, now: float, zone: tzinfo) -> float:
         """The last time, up to `now`, at which it fell due."""
         today = datetime.fromtimestamp(now, zone).date()
-        days = (today - timedelta(days=back) for back in range(9))
-        moments = (_at(day, self.minute, zone) for day in days if day.weekday() in self.days)
+        days = (today - timedelta(days=back) for back in range(LONGEST_GAP + 1))
+        moments = (_at(day, self.minute, zone) for day in days if self._falls_on(day))
         return next(moment for moment in moments if moment <= now)
 
 

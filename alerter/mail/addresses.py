@@ -10,7 +10,7 @@ from alerter.config.addresstable import Kind
 from alerter.config.fields import ADDRESS
 from alerter.config.mail import MailSection
 from alerter.core.errors import Failure, Refusal
-from alerter.core.memory.mail import Mail
+from alerter.core.memory.mail import DigestMail, Mail
 from alerter.core.policy import ADMINS, OWNER, SPONSOR
 from alerter.core.text import plain
 
@@ -45,7 +45,7 @@ class AddressBook:
                 found.postponed[who or role] = str(failure)
                 addresses = []
             else:
-                if not addresses and (role != SPONSOR or len(mail.to) == 1):
+                if not addresses and (role != SPONSOR or not _is_copy_for_sponsor(mail)):
                     found.unknown[who or role] = "no address is known"
             if role == OWNER:
                 found.owner = addresses[0] if addresses else who or role
@@ -115,6 +115,12 @@ class AddressBook:
         lines = printed.decode(errors="replace").splitlines()
         answers = (line.removeprefix("mail:").strip() for line in lines)
         return next(filter(ADDRESS.fullmatch, answers), "")
+
+
+def _is_copy_for_sponsor(mail: Mail) -> bool:
+    """Whether others are told the same, so that an account with no sponsor is no fault."""
+    is_part = isinstance(mail, DigestMail) and all(letter.copy for letter in mail.data.letters)
+    return is_part or len(mail.to) > 1
 
 
 def first_name(user: str) -> str:

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
+from alerter.core.memory.diagnosis import Cause
 from alerter.core.memory.letters import Letter, SimilarJobs
 from alerter.core.memory.mail import DigestMail
 from alerter.core.text import counted, plain
 from alerter.core.totals import ResourceHours
 from alerter.core.units import DAY, number, size, span
+from alerter.mail.costs import cost_sentence, energy_sentence
+from alerter.mail.overview import OverviewWords, overview_words
 
 _UNITS = {"cpu": "CPU-hours", "gpu": "GPU-hours", "zero": "GPU-hours", "mem": "GB-hours of memory"}
 _WHY = {
@@ -15,6 +18,22 @@ _WHY = {
     "gpu": "Idle GPUs keep other jobs waiting, and a smaller job starts sooner.",
     "mem": "Memory that one job holds is lost to the others, and a smaller job starts sooner.",
     "time": "A job with a closer time limit fits into more gaps, and so starts sooner.",
+}
+# A notice describes a job up to the time when it was sent, and these say no more than that.
+_CAUSES = {
+    Cause.IDLE_SESSION: "an interactive session had been left open",
+    Cause.PAUSES: "it worked in bursts, with long pauses",
+    Cause.PART_STOPPED: "a part of it had stopped, and the rest went on",
+    Cause.SPINNING: "its GPUs looked busy, but seemed only to wait",
+    Cause.NEVER_STARTED: "it had done no work since its start",
+    Cause.STOPPED: "it had stopped working, but had not ended",
+    Cause.FIRST_NODE_ONLY: "only one of its nodes had worked",
+    Cause.TOO_MANY_GPUS: "it held more GPUs than it used",
+    Cause.CPU_PHASE: "it kept its GPUs while only its CPUs worked",
+    Cause.GPU_NOT_USED: "its program ran on the CPUs, and had not used a GPU",
+    Cause.STARVED: "its cores were too busy to keep its GPUs at work",
+    Cause.SERIAL: "it used about one of its cores",
+    Cause.EXCESS_MEMORY: "it had asked for far more memory than it used",
 }
 
 
@@ -28,6 +47,8 @@ class Row:
     found: str
     used: float  # 0 to 1
     request: str
+    user: str
+    cause: str  # in words
 
 
 @dataclass(frozen=True)
@@ -39,43 +60,64 @@ class Section:
     headline: str
     observed: str
     unmeasured: str
+    cost: str
+    energy: str
     times: int
     rows: list[Row]
     why: str
     advice: str
     reason: str
+    overview: OverviewWords | None  # only in a mail about an account
 
 
 def template_of(mail: DigestMail) -> str:
-    """The name of the mail's templates, without their endings."""
-    return mail.kind
+    """The name of the mail's templates, without their endings.
+
+    A mail about an account has its own, as a site's `digest` templates speak of one user.
+    """
+    return "digest-account" if mail.data.letters[0].overview else mail.kind
 
 
 def section(letter: Letter, zone: tzinfo) -> Section:
     """Puts a letter into words, with its dates in that zone."""
     hours, about = letter.hours, letter.about
     clock = " %H:%M" if letter.until - letter.since < 3 * DAY else ""
-    since, until = (datetime.fromtimestamp(each, zone) for each in (letter.since, letter.until))
+    last = letter.until - 1 if letter.calendar_month else letter.until  # the month's last day
+    since, until = (datetime.fromtimestamp(each, zone) for each in (letter.since, last))
+    period = " to ".join(f"{it:%a} {it.day} {it:%b{clock}}" for it in (since, until))
     gap = round(hours.unmeasured) and f"{number(hours.unmeasured)} of those hours"
     headline, observed = _findings(hours, about)
+    if letter.partial:
+        # A site's templates may not know that a letter can be about only some of a user's jobs.
+        account = f"account {plain(letter.account, 80)}"
+        headline, observed = f"{headline} in {account}", f"and ran under {account} {observed}"
+    # A user who is told of memory or of time limits would not know which hours are meant.
+    shows_costs = bool(letter.overview) or about not in ("mem", "time")
     return Section(
         name=letter.digest,
-        period=" to ".join(f"{it:%a} {it.day} {it:%b{clock}}" for it in (since, until)),
+        period=period,
         headline=headline,
         observed=observed,
         unmeasured=f"We have no data on {gap}, and do not count them as idle." if gap else "",
+        cost=cost_sentence(letter.costs) if shows_costs else "",
+        energy=energy_sentence(letter.costs) if shows_costs else "",
         times=letter.times,
         rows=[_row(similar, about) for similar in letter.worst],
         why=_WHY.get(about, _WHY["gpu"]),
         advice=letter.advice,
         reason=letter.reason,
+        overview=overview_words(letter, period, zone),
     )
 
 
 def _findings(hours: ResourceHours, about: str) -> tuple[str, str]:
     if about == "time":
         used = f"used {number(hours.util or 0)}% of the time that they asked for"
-        return (f"jobs {used}", used) if hours.held else ("your jobs", "had no time limit to judge")
+        return (
+            (f"jobs {used}", used)
+            if hours.held
+            else ("no time limit to judge", "had no time limit to judge")
+        )
     held, idle = f"{number(hours.held)} {_UNITS[about]}", number(hours.idle)
     if not hours.measured:
         return f"{held} held", f"held {held}"
@@ -114,6 +156,8 @@ def _row(similar: SimilarJobs, about: str) -> Row:
         found,
         used,
         _ask(similar, about),
+        plain(job.user, 40),
+        _CAUSES[similar.cause] if similar.cause else "",
     )
 
 

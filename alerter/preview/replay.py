@@ -9,7 +9,7 @@ import numpy as np
 
 from alerter.config.site import Config
 from alerter.core.digests.due import DigestResult, plan_digests
-from alerter.core.digests.history import History
+from alerter.core.digests.history import History, NamedCause
 from alerter.core.ended_job import EndedJob
 from alerter.core.job import Job
 from alerter.core.memory.events import Event, EventKind
@@ -74,7 +74,7 @@ def replay(
     turns = range(int((until - since) // config.every) + 1)
     with State(None, config.cluster) as scratch:
         if stored and config.digests:
-            reach = max(digest.over for digest in config.digests.values()) + HOUR
+            reach = max(digest.reach for digest in config.policy.digests.values()) + HOUR
             history.copy(stored, scratch, since - reach, until)
         times = cycles or (since + turn * config.every for turn in turns)
         if queue_at is None and stored and config.policy.reads_queue:
@@ -165,6 +165,12 @@ class _Replay:
         self._add_to_history(self.observer.finished(now), now)
         return history.ended(self.scratch, since, until)
 
+    def _causes(self, since: float, until: float) -> Iterator[NamedCause]:
+        for entry in self.outcome.log:
+            cause = entry.evidence.cause if entry.evidence else None
+            if cause and entry.what == EventKind.MAILED and since <= entry.at < until:
+                yield NamedCause(entry.at, entry.job, cause)
+
     def _carry_out(self, plan: Plan, now: float) -> None:
         self._apply(plan.changes)
         cancelled = Changes()
@@ -175,7 +181,8 @@ class _Replay:
     def _send_digests(self, situation: Situation, tripped: bool) -> None:
         if self.policy.digests:
             now = situation.now
-            plan = plan_digests(situation, History(partial(self._ended, now)), now, tripped)
+            past = History(partial(self._ended, now), causes=self._causes)
+            plan = plan_digests(situation, past, now, tripped)
             self.outcome.digests += ((now, result) for result in plan.results)
             self._apply(plan.changes)
             self._send(plan.changes.mails(), now)

@@ -18,6 +18,7 @@ from alerter.core.ended_job import MOST_THREADS, MOST_UNHELD_CORES, EndedJob
 from alerter.core.memory.events import Event
 from alerter.core.units import DAY
 from alerter.state import notes
+from alerter.state.causes import named_causes
 from alerter.state.state import Snooze, State
 from alerter.state.sums import LONGEST, drop_days
 
@@ -266,7 +267,7 @@ def for_digests(state: State) -> History:
         # A job that gets its row meanwhile must not count twice, so the rows are read first.
         return chain(ended(state, since, until), _awaiting_measurement(state, since, until))
 
-    return History(jobs, partial(snoozes, state))
+    return History(jobs, partial(snoozes, state), partial(named_causes, state))
 
 
 def copy(source: State, target: State, since: float, until: float) -> None:

@@ -131,9 +131,11 @@ def test_a_repeat_offenders_sponsor_is_copied_until_a_good_week(story):
     for week in range(4):
         story.restart()
         monday(story, week)
-    assert [len(mail.to) for mail in story.relay.mails] == [1, 2, 1]
+    assert story.mail_times() == ["09:00", "177:00", "513:00"]
     assert story.mail_times("pi") == ["177:00"]
-    assert "in 2 periods in a row" in story.relay.mails[1].words
+    assert story.mail_times("other") == ["177:00"]
+    for mail in story.relay.mails[1:4]:
+        assert "in 2 periods in a row" in mail.words
 
 
 def test_top_and_share_keep_small_users_out(story):

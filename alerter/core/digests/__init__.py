@@ -1,1 +1,1 @@
-"""Digests: at set times, each user's ended jobs are added up, judged and put in a letter."""
+"""Digests: at set times, ended jobs are added up by user or account, judged and put in letters."""

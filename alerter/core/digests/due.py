@@ -1,13 +1,16 @@
-"""When a digest is due, which users it tells, and what is remembered of that."""
+"""When a digest is due, which users or accounts it tells of, and what is remembered of that."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 
-from alerter.core.digest import Digest
+from alerter.core.digest import By, Digest
+from alerter.core.digests.accounts import letters_to_accounts
 from alerter.core.digests.history import History
+from alerter.core.digests.reading import Finding, Reading
 from alerter.core.digests.sums import ExcusedTime, Sums, about_of, judge, selected
-from alerter.core.digests.worst import WorstJobs
+from alerter.core.digests.users import letters_to_users
 from alerter.core.memory.letters import Letter
 from alerter.core.memory.mail import DigestMail, Letters
 from alerter.core.memory.tables import Addressee, Changes, Memory
@@ -26,10 +29,12 @@ class DigestResult:
     """One digest over one period."""
 
     digest: Digest
+    due: float
     since: float
     until: float
-    verdicts: dict[str, tuple[Verdict, str]]  # by user, with the reason; the most waste first
-    letters: list[Letter]
+    verdicts: dict[str, tuple[Verdict, str]]  # by user or account, with the reason; the worst first
+    letters: list[Letter]  # one for each user or account that is told of
+    posted: list[Letter]  # the same, but with each sponsor's part as a letter of its own
 
 
 @dataclass
@@ -63,10 +68,11 @@ def plan_digests(
         if name not in memory.digest_done:
             plan.changes.digest_done[name] = now  # a new digest first goes at its next time
         elif not tripped and situation.in_sending_hours:
-            until = digest.latest(now, policy.calendar.zone)
-            due = memory.digest_done[name] < until <= final
-            if due and not _awaits_jobs(situation.view, until, now):
-                plan.results.append(work_out(digest, policy, memory, history, until))
+            due = digest.latest(now, policy.calendar.zone)
+            until = digest.period(due, policy.calendar.zone).until
+            ready = memory.digest_done[name] < due <= final
+            if ready and not _awaits_jobs(situation.view, until, now):
+                plan.results.append(work_out(digest, policy, memory, history, due))
                 _remember(plan.results[-1], memory, plan.changes)
     for mail in mails_of((it for it in plan.results if not it.digest.shadow), policy, now):
         plan.changes.post(mail)
@@ -90,8 +96,8 @@ def _awaits_jobs(view: View, until: float, now: float) -> bool:
 def mails_of(results: Iterable[DigestResult], policy: Policy, now: float) -> list[DigestMail]:
     """The mails for these results. Letters that reach the same people share a mail."""
     shared: dict[tuple[str, frozenset[str], str], list[Letter]] = defaultdict(list)
-    for letter in (letter for each in results for letter in each.letters):
-        account = letter.account if SPONSOR in letter.to else ""
+    for letter in (letter for each in results for letter in each.posted):
+        account = letter.account if SPONSOR in letter.to or letter.overview else ""
         shared[letter.user, frozenset(letter.to), account].append(letter)
     mails = (
         DigestMail(Letters(letters), to=letters[0].to, created=now, user=user, account=account)
@@ -101,67 +107,66 @@ def mails_of(results: Iterable[DigestResult], policy: Policy, now: float) -> lis
 
 
 def work_out(
-    digest: Digest, policy: Policy, memory: Memory, history: History, until: float
+    digest: Digest, policy: Policy, memory: Memory, history: History, due: float
 ) -> DigestResult:
-    """Judges each user over the period that ends at `until`, and writes the letters."""
-    since, about = digest.since(until, policy.calendar.zone), about_of(digest.when)
-    excused = ExcusedTime(policy, memory, history.snoozes(since), until)
-    everybody = Sums.shared_in(digest.when)
-    sums: dict[str, Sums] = defaultdict(lambda: Sums.wanted_by(digest.when))
-    for job, counted in selected(digest, excused, history.ended(since, until)):
+    """Judges each user or account as the digest does when it is `due`, and writes the letters."""
+    period = digest.period(due, policy.calendar.zone)
+    excused = ExcusedTime(policy, memory, history.snoozes(due - digest.reach - HOUR), due)
+    reading = Reading(digest, period, policy, history, excused)
+    verdicts, findings = _judge_all(reading, memory)
+    if not findings:
+        letters = posted = list[Letter]()
+    elif digest.by is By.ACCOUNT:
+        letters = posted = letters_to_accounts(reading, findings)
+    else:
+        letters, posted = letters_to_users(reading, findings)
+    return DigestResult(digest, due, *period, verdicts, letters, posted)
+
+
+def _judge_all(
+    reading: Reading, memory: Memory
+) -> tuple[dict[str, tuple[Verdict, str]], dict[str, Finding]]:
+    """The verdict on each user or account, and the findings that are to be told."""
+    digest, about = reading.digest, about_of(reading.digest.when)
+    everybody, name_of = Sums.shared_in(digest.when), attrgetter(digest.by)
+    sums: dict[str, Sums] = defaultdict(reading.empty_sums)
+    for job, counted in selected(digest, reading.excused, reading.history.ended(*reading.period)):
         everybody.add(job)
         if counted:
-            sums[job.user].add(counted)
+            sums[name_of(job)].add(counted)
+    if digest.by is By.ACCOUNT:
+        sums.pop("", None)  # Jobs with no account are no group.
 
-    verdicts, due, low = {}, {}, 0
-    for user in sorted(sums, key=lambda user: (-sums[user].hours[about].idle, user)):
-        verdict, reason = judge(digest.when, sums[user], everybody, digest.coverage)
+    verdicts, findings, low = {}, {}, 0
+    for name in sorted(sums, key=lambda name: (-sums[name].hours[about].idle, name)):
+        verdict, reason = judge(digest.when, sums[name], everybody, digest.coverage)
+        addressee = _addressee(digest, name)
         if verdict is LOW and (low := low + 1) > digest.top:
             verdict, reason = OK, f"not among the top {digest.top:.0f}"
         # No job is held against its owner twice.
-        elif verdict is LOW and memory.digest_told.get(_addressee(digest, user), 0) > since:
+        elif verdict is LOW and memory.digest_told.get(addressee, 0) > reading.period.since:
             reason += " (waits: already told within this period)"
         elif verdict is LOW:
-            due[user] = WorstJobs(about)
-        verdicts[user] = verdict, reason
-
-    theirs = (job for job in (history.ended(since, until) if due else ()) if job.user in due)
-    for job, counted in selected(digest, excused, theirs):
-        if counted:
-            due[job.user].add(job, counted)
-    letters = []
-    for user, worst in due.items():
-        times = int(memory.digest_streak.get(_addressee(digest, user), 0)) + 1
-        letters.append(
-            Letter(
-                digest=digest.name,
-                user=user,
-                to=digest.step(times).to,
-                account=max(worst.by_account, key=worst.by_account.__getitem__, default=""),
-                since=since,
-                until=until,
-                times=times,
-                about=about,
-                jobs=sums[user].jobs,
-                hours=sums[user].hours[about],
-                worst=list(worst.entries()),
-                reason=verdicts[user][1],
-                advice=digest.advice,
-            )
-        )
-    return DigestResult(digest, since, until, verdicts, letters)
+            times = int(memory.digest_streak.get(addressee, 0)) + 1
+            findings[name] = Finding(sums[name], reason, times)
+        verdicts[name] = verdict, reason
+    return verdicts, findings
 
 
-def _addressee(digest: Digest, user: str) -> Addressee:
-    return Addressee(digest.name, digest.shadow, user)
+def _addressee(digest: Digest, name: str) -> Addressee:
+    # An account is often named after a user, and a site can change a digest's `by`.
+    stored = f"account {name}" if digest.by is By.ACCOUNT else name
+    return Addressee(digest.name, digest.shadow, stored)
 
 
 def _remember(result: DigestResult, memory: Memory, changes: Changes) -> None:
     digest = result.digest
-    changes.digest_done[digest.name] = result.until
+    changes.digest_done[digest.name] = result.due
     for addressee, told in memory.digest_told.items():
-        if addressee == _addressee(digest, addressee.user) and told <= result.since:
+        own = addressee.digest == digest.name and addressee.shadow == digest.shadow
+        if own and told <= result.since:
             changes.digest_told[addressee] = changes.digest_streak[addressee] = None
     for letter in result.letters:
-        changes.digest_told[_addressee(digest, letter.user)] = result.until
-        changes.digest_streak[_addressee(digest, letter.user)] = letter.times
+        addressee = _addressee(digest, letter.subject)
+        changes.digest_told[addressee] = result.until
+        changes.digest_streak[addressee] = letter.times

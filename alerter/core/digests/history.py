@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from alerter.core.ended_job import EndedJob
+from alerter.core.memory.diagnosis import Cause
 from alerter.core.selector import Selector
 
 
@@ -15,10 +16,20 @@ class SnoozedTime(NamedTuple):
     selector: Selector
 
 
+class NamedCause(NamedTuple):
+    """The cause that a mailed notice gave for a job."""
+
+    at: float
+    job: str  # its key
+    cause: Cause
+
+
 @dataclass(frozen=True)
 class History:
-    """Ended jobs and snoozes. A period can hold a million jobs, so they are read as a stream."""
+    """Ended jobs, snoozes and notices. A period can hold a million jobs, so they are streamed."""
 
     ended: Callable[[float, float], Iterable[EndedJob]]  # the jobs that ended in a period
     # The admins' snoozes that can cover a job which ended after some time, lapsed ones too.
     snoozes: Callable[[float], Sequence[SnoozedTime]] = lambda since: ()
+    # The causes that notices named in a period, in any order.
+    causes: Callable[[float, float], Iterable[NamedCause]] = lambda since, until: ()

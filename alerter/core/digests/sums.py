@@ -1,4 +1,4 @@
-"""Chooses the ended jobs that count for a digest, adds them up by user, and judges the sums."""
+"""Chooses the ended jobs that count for a digest, adds them up, and judges the sums."""
 
 import math
 from collections import defaultdict
@@ -32,11 +32,32 @@ def _facts(when: Condition) -> list[Fact]:
     return [part for line in when.lines for part in line if isinstance(part, Fact)]
 
 
-def about_of(when: Condition) -> str:
+def about_of(when: Condition, default: str = "cpu") -> str:
     """The resource of the first comparison of use. Users and jobs are ranked by its waste."""
     totals = [TOTALS[fact.name] for fact in _facts(when)]
     ordered = sorted(totals, key=lambda total: total.part not in ("idle", "util"))
-    return next((total.about for total in ordered if total.about), "cpu")
+    return next((total.about for total in ordered if total.about), default)
+
+
+def is_about_waste(when: Condition) -> bool:
+    """Whether the condition compares use or idle hours, and not only how much was held."""
+    return any(TOTALS[fact.name].part in ("idle", "util") for fact in _facts(when))
+
+
+def only_use(when: Condition) -> Condition:
+    """The lines of a condition that compare nothing but percentages of use."""
+    lines = (
+        line
+        for line in when.lines
+        if all(isinstance(part, Fact) and TOTALS[part.name].part == "util" for part in line)
+    )
+    return Condition(tuple(lines))
+
+
+def in_words(when: Condition) -> str:
+    """The condition as the site wrote it, with none of the values that were found."""
+    lines = ((part.text for part in line if isinstance(part, Fact)) for line in when.lines)
+    return "; ".join(" or ".join(line) for line in lines)
 
 
 def hours_of(job: EndedJob, about: str) -> ResourceHours:
@@ -55,16 +76,16 @@ def hours_of(job: EndedJob, about: str) -> ResourceHours:
 
 @dataclass
 class Sums:
-    """The hours of one user, or of everybody, by resource."""
+    """The hours of one user or account, or of everybody, by resource."""
 
     hours: dict[str, ResourceHours] = field(default_factory=dict)
     jobs: int = 0
 
     @classmethod
-    def wanted_by(cls, when: Condition) -> "Sums":
-        """Empty sums of all that this condition needs of one user."""
-        abouts = {about_of(when), *(TOTALS[fact.name].about for fact in _facts(when))}
-        return cls({about: ResourceHours() for about in abouts if about})
+    def wanted_by(cls, when: Condition, *also: str) -> "Sums":
+        """Empty sums of all that this condition needs of one user or account, and of `also`."""
+        abouts = {about_of(when), *also, *(TOTALS[fact.name].about for fact in _facts(when))}
+        return cls({about: ResourceHours() for about in sorted(abouts) if about})
 
     @classmethod
     def shared_in(cls, when: Condition) -> "Sums":
@@ -80,7 +101,7 @@ class Sums:
 
 
 def judge(when: Condition, own: Sums, everybody: Sums, coverage: float) -> tuple[Verdict, str]:
-    """The verdict on one user, and its reason."""
+    """The verdict on one user or account, and its reason."""
     found = {fact: _compare(fact, own, everybody, coverage) for fact in _facts(when)}
     lines = ([codes(found[it][0]) for it in line if isinstance(it, Fact)] for line in when.lines)
     verdict = Verdict.of(both([either(line) for line in lines])[0])

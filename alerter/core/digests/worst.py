@@ -1,4 +1,4 @@
-"""A user's worst jobs in a digest, and the request that would have been enough for them."""
+"""The worst jobs in a digest, and the request that would have been enough for them."""
 
 import math
 from collections.abc import Iterator
@@ -25,17 +25,16 @@ class _Tally:
 
 
 class WorstJobs:
-    """Collects one user's jobs, and groups those of the same name and size."""
+    """Collects jobs, and groups those of the same owner, name and size."""
 
     def __init__(self, about: str) -> None:
         self.about = about
         self._found: dict[tuple[object, ...], _Tally] = {}
-        self.by_account: dict[str, float] = {}
 
     def add(self, job: EndedJob, counted: EndedJob) -> None:
         """Adds a job. `counted` is the same job without its exempt time."""
         hours = hours_of(counted, self.about)
-        key = job.name, job.cpus, job.gpus, job.mem, job.time_limit
+        key = job.user, job.name, job.cpus, job.gpus, job.mem, job.time_limit
         tally = self._found.get(key) or self._found.setdefault(key, _Tally(SimilarJobs(job)))
         tally.similar.count += 1
         tally.similar.hours.add(hours)
@@ -44,17 +43,18 @@ class WorstJobs:
         if measured := _measured_at_work(job, self.about):
             tally.need = max(tally.need, _need(job, self.about))
             tally.seen |= measured >= _SEEN * job.seconds and not job.failed
-        self.by_account[job.account] = self.by_account.get(job.account, 0) + hours.idle
 
     def entries(self) -> Iterator[SimilarJobs]:
         """The groups with the most idle hours, the worst first."""
-        ranked = sorted(
-            self._found.values(), key=lambda it: (-it.similar.hours.idle, it.similar.worst.id)
+        wasteful = (
+            tally
+            for tally in self._found.values()
+            if tally.similar.hours.idle > _WORTH_LISTING * tally.similar.hours.measured
         )
+        ranked = sorted(wasteful, key=lambda it: (-it.similar.hours.idle, it.similar.worst.id))
         for tally in ranked[:WORST]:
-            if (similar := tally.similar).hours.idle > _WORTH_LISTING * similar.hours.measured:
-                less = tally.seen and _is_worth_saying(tally.need, similar.worst, self.about)
-                yield replace(similar, enough=tally.need if less else None)
+            less = tally.seen and _is_worth_saying(tally.need, tally.similar.worst, self.about)
+            yield replace(tally.similar, enough=tally.need if less else None)
 
 
 def _is_worth_saying(need: float, job: EndedJob, about: str) -> bool:

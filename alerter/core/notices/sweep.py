@@ -19,7 +19,7 @@ def sweep(situation: Situation, changes: Changes) -> None:
         if track.closed is not None and track.job not in slots and now - track.closed > DAY:
             changes.tracks[key] = None
     # A digest looks back on snoozes and outages, to the start of a long job.
-    kept = max((it.over + _LONG_RUN for it in policy.digests.values()), default=DAY)
+    kept = max((it.reach + _LONG_RUN for it in policy.digests.values()), default=DAY)
     for key, seen in memory.snoozed.items():
         if key not in slots and now - seen > kept:
             changes.snoozed[key] = None

@@ -29,16 +29,18 @@ class Action:
     to: tuple[str, ...]
     digest: str = ""
     user: str = ""
+    account: str = ""
 
     def __str__(self) -> str:
         what = "cancel" if self.cancel else "mail " + ", ".join(self.to)
-        named = {"job": self.job, "digest": self.digest, "user": self.user}
+        named = {"job": self.job, "digest": self.digest, "user": self.user, "account": self.account}
         subject = (f"{key} {name}" for key, name in named.items() if name)
         return ", ".join(filter(None, (span(self.at), *subject, self.rule, what.strip())))
 
     def fulfils(self, wanted: "Action", slack: float) -> bool:
         named = wanted.job in ("", self.job) and wanted.rule in ("", self.rule)
         named = named and wanted.digest == self.digest and wanted.user in ("", self.user)
+        named = named and wanted.account in ("", self.account)
         alike = wanted.cancel == self.cancel and (not wanted.to or set(wanted.to) == set(self.to))
         return named and alike and 0 <= self.at - wanted.at < slack
 
@@ -51,7 +53,8 @@ def run(test: TestSection, config: Config, begins: float) -> list[tuple[str, str
     # A digest goes once its period's data is final, and a test need not spell that lag out.
     lag = max((each.lag + each.interval for each in config.metrics), default=0)
     for wanted in sorted(
-        map(_expected, test.expect), key=lambda it: (not (it.job or it.user), not it.rule, it)
+        map(_expected, test.expect),
+        key=lambda it: (not (it.job or it.user or it.account), not it.rule, it),
     ):
         slack = config.every + lag * bool(wanted.digest)
         if found := next((each for each in actual if each.fulfils(wanted, slack)), None):
@@ -73,6 +76,7 @@ def _expected(expected: ExpectedSection) -> Action:
         (*expected.mail,),
         expected.digest,
         expected.user,
+        expected.account,
     )
 
 
@@ -90,7 +94,16 @@ def _actions(test: TestSection, config: Config, begins: float) -> list[Action]:
         cycles=times,
     )
     letters = [
-        Action(at - begins, "", "", False, letter.to, letter.digest, letter.user)
+        Action(
+            at - begins,
+            "",
+            "",
+            False,
+            letter.to,
+            letter.digest,
+            letter.user,
+            letter.account if letter.overview else "",
+        )
         for at, result in outcome.digests
         for letter in result.letters
     ]

@@ -133,6 +133,8 @@ class ExpectedSection(Section):
     """A digest's name, in place of `job` and `rule`."""
     user: Text = ""
     """The user whom the digest is about. Default: any."""
+    account: Text = ""
+    """The account that a digest `by: account` is about. Default: any."""
 
     @model_validator(mode="after")
     def _check_keys_together(self) -> Self:
@@ -140,6 +142,8 @@ class ExpectedSection(Section):
             raise Misplaced('a digest is about a "user", not a job, a rule or a cancel', "digest")
         if self.user and not self.digest:
             raise Misplaced('"user" goes with "digest": for a rule, name the "job"', "user")
+        if self.account and (self.user or not self.digest):
+            raise Misplaced('"account" goes with "digest", in place of "user"', "account")
         if self.at > LONGEST:
             raise Misplaced(f"a test lasts at most {LONGEST // DAY} days", "at")
         return self

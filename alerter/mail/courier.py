@@ -4,11 +4,12 @@ from collections.abc import Collection
 
 from alerter.config.site import Config
 from alerter.core.errors import Failure
+from alerter.core.memory.log import SentMail
 from alerter.core.memory.mail import Mail
 from alerter.core.notices.outbox import Receipt
 from alerter.mail.addresses import AddressBook
 from alerter.mail.compose import Composer
-from alerter.mail.message import message
+from alerter.mail.message import message, message_id
 from alerter.mail.relay import open_outlet
 
 
@@ -35,7 +36,8 @@ class Courier:
         receipt.refused = {who: why for who, why in found.unknown.items() if who not in done}
         if not (waiting := [address for address in found.addresses if address not in done]):
             return receipt
-        content = message(mail, self.composer.compose(mail, now), found.addresses, self.config, now)
+        wording = self.composer.compose(mail, now)
+        content = message(mail, wording, found.addresses, self.config, now)
         self.offered += 1
         try:
             answers = self.outlet.send(mail, waiting, content)
@@ -44,6 +46,9 @@ class Courier:
             receipt.deferred |= dict.fromkeys(waiting, self.failure)
             return receipt
         receipt.accepted = [address for address in waiting if address not in answers]
+        if receipt.accepted:
+            header = message_id(mail.id, self.config)
+            receipt.sent = SentMail(mail.id, now, header, wording.subject, wording.text)
         for address, answer in answers.items():
             outcome = receipt.refused if answer.final else receipt.deferred
             outcome[address] = f"{self.outlet.name} answered {answer}"

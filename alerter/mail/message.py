@@ -13,11 +13,16 @@ from alerter.mail.compose import Wording
 _SEVEN_BITS = SMTP.clone(cte_type="7bit")
 
 
+def message_id(mail_id: str, config: Config) -> str:
+    """The Message-ID of the mail with that id."""
+    assert config.mail
+    return f"<{mail_id}@{config.mail.sender[1].partition('@')[2]}>"
+
+
 def message(mail: Mail, wording: Wording, to: list[str], config: Config, now: float) -> bytes:
     """The mail with its headers, a plain part and an HTML part, in 7-bit ASCII."""
     assert config.mail
     name, sender = config.mail.sender
-    domain = sender.partition("@")[2]
     built = EmailMessage(_SEVEN_BITS)
     built["From"] = Address(name, *sender.split("@"))
     built["To"] = [Address("", *address.split("@")) for address in to]
@@ -26,11 +31,11 @@ def message(mail: Mail, wording: Wording, to: list[str], config: Config, now: fl
     # The library would decode an encoded word in a job's name, which could add a line break.
     built["Subject"] = wording.subject.replace("=?", "= ?")
     built["Date"] = format_datetime(datetime.fromtimestamp(now, config.timezone))
-    built["Message-ID"] = f"<{mail.id}@{domain}>"
+    built["Message-ID"] = message_id(mail.id, config)
     built["Auto-Submitted"] = "auto-generated"
     if threads := list(dict.fromkeys(n.thread for n in mail.notices if n.thread))[:10]:
-        built["In-Reply-To"] = f"<{threads[0]}@{domain}>"
-        built["References"] = " ".join(f"<{thread}@{domain}>" for thread in threads)
+        built["In-Reply-To"] = message_id(threads[0], config)
+        built["References"] = " ".join(message_id(thread, config) for thread in threads)
     built.set_content(wording.text, cte="quoted-printable")
     built.add_alternative(wording.html, subtype="html", cte="quoted-printable")
     # The library folds some long subjects before their first word, which adds a space to them.

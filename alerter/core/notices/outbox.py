@@ -11,6 +11,7 @@ from alerter.core import units
 from alerter.core.job import Job
 from alerter.core.memory.alerts import Alert, MailRefused
 from alerter.core.memory.events import EventKind
+from alerter.core.memory.log import SentMail
 from alerter.core.memory.mail import AdminMail, Mail, MailKind, Notice, NoticeMail
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.memory.tracks import array_key
@@ -150,11 +151,15 @@ class Receipt:
     refused: dict[str, str] = field(default_factory=dict)  # for good, and why
     deferred: dict[str, str] = field(default_factory=dict)
     relayed: bool = True  # a file in a folder is no warning
+    sent: SentMail | None = None  # its words, if anybody accepted them
 
 
 def settle(mail: Mail, receipt: Receipt, policy: Policy, memory: Memory, now: float) -> Changes:
     """What a try changes: the mail leaves the outbox or waits, and its ladders may move on."""
     changes = Changes()
+    # The words that count are those that the owner got, or else the first that went out.
+    if receipt.sent and (receipt.owner in receipt.accepted or not any(mail.done.values())):
+        changes.sent.append(receipt.sent)
     done = mail.done | dict.fromkeys(receipt.accepted, True) | dict.fromkeys(receipt.refused, False)
     mail = replace(mail, done=done)
     to_owner = OWNER in mail.to

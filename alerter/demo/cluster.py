@@ -23,6 +23,10 @@ def about(level: float, noise: float = 0.06, after: float = 0, until: float = np
     return curve
 
 
+def _sum(first: Curve, second: Curve) -> Curve:
+    return lambda seconds: first(seconds) + second(seconds)
+
+
 @dataclass(frozen=True)
 class Habit:
     """A job that a simulated user starts again whenever it has ended."""
@@ -40,6 +44,7 @@ class Habit:
     gpu_use: tuple[Curve, ...] = ()
     tasks: int = 0  # of an array
     interactive: bool = False
+    watts: tuple[Curve, ...] = ()  # where the power does not follow the use
 
 
 _BUSY, _IDLE = about(97), about(0)
@@ -91,11 +96,56 @@ _HABITS = (
     Habit("hana", "physics", "silent-node", 24, ("cpu05",), 64, 240, (), 0),
     Habit("ivo", "cryoem", "live-session", 24, ("gpu03",), 8, 64, (about(0.3),), 4, (2,), (_IDLE,)),
     Habit("ben", "physics", "postprocess", 1, ("cpu03",), 16, 64, (about(12, 0.3),), 30),
+    Habit("jun", "climate", "ocean", 12, ("cpu06", "cpu07"), 64, 240, (about(62), _IDLE), 150),
+    Habit("kofi", "chemistry", "licensed", 12, ("cpu08",), 32, 128, (about(0.02),), 1),
+    Habit("lena", "climate", "regrid", 12, ("cpu08",), 32, 96, (about(30, until=6),), 70),
+    Habit(
+        "mina",
+        "vision",
+        "finetune",
+        12,
+        ("gpu04",),
+        16,
+        128,
+        (about(8),),
+        80,
+        (0, 1),
+        (_BUSY, about(96, until=8)),
+        watts=(_sum(about(480, until=8), about(120)), _sum(about(520, until=8), about(70))),
+    ),
+    Habit(
+        "noor",
+        "biology",
+        "predict",
+        12,
+        ("gpu04",),
+        16,
+        128,
+        (about(14),),
+        75,
+        (2,),
+        (about(94, until=8),),
+    ),
+    Habit(
+        "omar",
+        "physics",
+        "all-reduce",
+        12,
+        ("gpu05",),
+        16,
+        128,
+        (about(8),),
+        85,
+        (0, 1),
+        (about(100, 0.01),),
+        watts=(_sum(about(480, until=8), about(120)),),
+    ),
 )
 _PAUSE = 5 * MINUTE
 
 
 def between(start: float, end: float) -> Iterator[SimulatedJob]:
+    """The jobs that run at some time in that span."""
     for number, habit in enumerate(_HABITS):
         length, shift = habit.hours * HOUR, number * 47 * MINUTE
         for turn in range(int((start - shift) // length), int((end - shift) // length) + 1):
@@ -105,7 +155,7 @@ def between(start: float, end: float) -> Iterator[SimulatedJob]:
 @lru_cache(maxsize=1024)
 def _jobs(number: int, start: int) -> list[SimulatedJob]:
     habit = _HABITS[number]
-    first = 1_000_000 + start // HOUR % 80_000 * 100 + number * 10
+    first = 1_000_000 + start // HOUR % 80_000 * 100 + number * 5
     gpus = tuple(Gpu(index, "h100") for index in habit.gpus)
     nodes = (
         Node(name, habit.cpus, habit.cpus, habit.mem_gb * GIB, gpus, 64) for name in habit.nodes
@@ -116,7 +166,7 @@ def _jobs(number: int, start: int) -> list[SimulatedJob]:
         "mem.used": (about(habit.used_gb * GIB),) if habit.cores else (),
         "gpu.util": habit.gpu_use,
         "gpu.mem": [_scaled(curve, 0, 0.62 * GIB) for curve in habit.gpu_use],
-        "gpu.power": [_scaled(curve, 70, 5.5) for curve in habit.gpu_use],
+        "gpu.power": habit.watts or [_scaled(curve, 70, 5.5) for curve in habit.gpu_use],
     }
     return [
         SimulatedJob(
@@ -133,11 +183,20 @@ def _jobs(number: int, start: int) -> list[SimulatedJob]:
                 time_limit=habit.hours * HOUR,
                 nodes=shared,
                 interactive=habit.interactive,
+                tasks=len(shared),
+                submitted=_submitted(habit),
             ),
             curves,
         )
         for task in range(habit.tasks or 1)
     ]
+
+
+def _submitted(habit: Habit) -> str:
+    """As a job of one task on each node, with --cpus-per-task, --mem and --gres, has it."""
+    gres = f" tres_per_node=gpu:h100:{len(habit.gpus)}" if habit.gpus else ""
+    asked = f"memory_per_node={habit.mem_gb * 1024} cpus_per_task={habit.cpus}"
+    return f"{asked} tasks_per_gpu_listed=1{gres}"
 
 
 def _scaled(curve: Curve, floor: float, factor: float) -> Curve:

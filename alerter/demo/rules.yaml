@@ -21,10 +21,15 @@ rules:
   idle-gpu:
     when: max(gpu.util) < 1% over 1h on any gpu
 
+  spinning-gpus:
+    when:
+      - min(gpu.util) > 95% over 1h on all gpus
+      - max(gpu.power) < 150W over 1h on all gpus
+
   idle-cpus:
     when:
       - cpus >= 8
-      - mean(cpu.util) < 10% over 2h
+      - mean(cpu.util) < 10% over 2h on any node
     unless: idle-gpu
 
 digests:

@@ -35,6 +35,8 @@ def test_the_demo_runs_from_the_wheel_and_leaves_a_working_folder(tmp_path):
 
     where = python("-c", "from alerter.mail.templates import shipped; print(shipped('rules.yaml'))")
     assert where.strip() == str(tmp_path / "site" / "alerter" / "rules.yaml")
-    assert "3 of 4 GPUs idle" in python("-m", "alerter", "demo", "tried")
+    shown = " ".join(python("-m", "alerter", "demo", "tried").split())
+    assert "GPUs 1, 2 and 3 idle" in shown
+    assert "by --gres=gpu:h100:1" in shown
     assert len(list(tmp_path.glob("tried/mail/*.eml"))) > 3
     assert "idle-gpu: " in python("-m", "alerter", "dry-run", cwd=tmp_path / "tried")

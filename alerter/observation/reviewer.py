@@ -61,7 +61,7 @@ class Reviewer:
         self._interval = min((section.interval for section in config.metrics), default=60)
         self.failures = {usage.name: usage.error for usage in view.usage if usage.error}
         self.reviews: dict[str, Review] = {}
-        self._relatives: dict[tuple[str, str, str], Relatives] = {}
+        self._relatives: dict[tuple[str, str, str, float], Relatives] = {}
 
     def decide(
         self,
@@ -105,23 +105,27 @@ class Reviewer:
         own = found.diagnosis.need if found.diagnosis else None
         if not own or not (job.array or own.mem):
             return found
-        if (kind := (job.user, job.name, job.array)) not in self._relatives:
+        if (kind := (job.user, job.name, job.array, job.mem)) not in self._relatives:
             self._relatives[kind] = self._relatives_of(case)
         return fitted_to(found, job, self._relatives[kind])
 
     def _relatives_of(self, case: Case) -> Relatives:
-        """The peaks of all tasks of the job's array, and whether a like job ran out of memory."""
+        """The peaks of all tasks of the job's array, and the memory that like jobs needed."""
         job, now = case.job, self.now
         listed, ended = self._known.like(job, now)
         killed = any(it.out_of_memory and not it.runs_at(now) for it in listed)
         killed = killed or any(it.out_of_memory for it in ended)
+        # Names like "wrap" are shared by unlike jobs, which seldom hold the same memory too.
+        earlier = max((it.mem_peak for it in ended if it.mem == job.mem), default=0)
         if not job.array:
-            return Relatives(out_of_memory=killed)
+            return Relatives((), killed, earlier)
         # A task that has only just started has no peak yet, and cannot raise the need.
         slack = max(it.lag + SILENCE * it.interval for it, _ in self._sources)
         tasks = [it for it in listed if it.array == job.array and it.elapsed(now) > slack]
         running = [it for it in tasks if it.runs_at(now)]
-        peaks = [need.peaks_of_ended(it) for it in ended if it.job().array == job.array]
+        # A task that was imported without its raw id has its label, like 70_2, as its id.
+        own = [it for it in ended if it.job().array.partition("_")[0] == job.array]
+        peaks = list(map(need.peaks_of_ended, own))
         in_history = {it.id for it in ended}
         cells = sum(_parts(it) * (now - it.start) for it in running) / self._interval
         if cells > MOST_CELLS or any(
@@ -131,8 +135,8 @@ class Reviewer:
         for first in range(0, len(running), _BATCH_JOBS):
             some = running[first : first + _BATCH_JOBS]
             runs = self._fetch([_Wanted(it, [case], it.start, 0) for it in some])
-            peaks += map(need.peaks_of, runs)
-        return Relatives(peaks, killed)
+            peaks += map(need.peaks_of_task, runs)
+        return Relatives(peaks, killed, earlier)
 
     def _failure_for(self, case: Case) -> str:
         """The failure of a source that could have spoken for this job."""

@@ -34,6 +34,7 @@ class Relatives:
 
     tasks: Sequence[Peaks] = ()  # the other tasks of its array
     out_of_memory: bool = False  # one like it was killed for lack of memory
+    earlier_mem: float = 0  # the highest peak of the ended jobs of the same name and size
 
 
 def peaks_of(run: WholeRun) -> Peaks:
@@ -44,17 +45,34 @@ def peaks_of(run: WholeRun) -> Peaks:
         # A minute or two on all cores is a library's start, and not the job's need.
         cores = figure(np.fmax(nth_highest(cpus.level, 3), np.fmin.reduce(cpus.level)).max())
         nodes = int(cpus.has_worked.sum())
-    used = int(gpus.has_worked.sum()) if gpus and gpus.seen_whole.all() else None
+    used = None
+    if gpus and gpus.seen_whole.all():
+        used = int(gpus.has_worked.sum())
+        node_of = np.array([n for n, node in enumerate(run.job.nodes) for _ in node.gpus])
+        nodes = max(nodes or 0, len(np.unique(node_of[gpus.has_worked])))
     return Peaks(nodes, used, cores, _memory_peak(run))
 
 
+def peaks_of_task(run: WholeRun) -> Peaks:
+    """The peaks of a running task of an array. Memory that may still grow is not known."""
+    peaks = peaks_of(run)
+    unsure = too_early_for_memory(run) or misses_shared_memory(run)
+    return peaks._replace(mem=None) if unsure else peaks
+
+
 def peaks_of_ended(job: EndedJob) -> Peaks:
-    """The peaks of an ended job. Where the history has only totals, they are upper bounds."""
+    """The peaks of an ended job. The history has only totals, and often only the mean cores."""
     cores = job.cpu_peak or (job.cpu_used / job.cpu_measured if job.cpu_measured else None)
     gpus = job.gpus - round(job.gpu_zero / job.gpu_measured) if job.gpu_measured else None
     nodes = len(job.job().nodes)
+    fits_one_node = (
+        (cores is not None or gpus is not None)
+        and (cores or 0) <= job.cores / nodes
+        and (gpus or 0) <= job.gpus / nodes
+        and job.mem_peak <= (job.mem or job.mem_peak) / nodes
+    )
     return Peaks(
-        nodes=None if cores is None else 1 if cores <= job.cores / nodes else nodes,
+        nodes=1 if fits_one_node else nodes,
         gpus=gpus,
         cores=cores,
         mem=job.mem_peak if job.mem_measured else None,
@@ -110,7 +128,7 @@ def covering(need: Need, job: Job, relatives: Relatives) -> Need | None:
         peaks = [task.mem for task in tasks if task.mem is not None]
         if relatives.out_of_memory or len(peaks) < len(tasks):
             return None
-        theirs = memory_needed(job, max(peaks, default=0))
+        theirs = memory_needed(job, max([*peaks, relatives.earlier_mem]))
         return theirs and Need(mem=max(need.mem, theirs.mem or 0))
     if need.cores is not None:
         peaks = [task.cores for task in tasks if task.cores is not None]
@@ -119,6 +137,6 @@ def covering(need: Need, job: Job, relatives: Relatives) -> Need | None:
     for task in tasks:
         if need.gpus is not None and (task.gpus is None or task.gpus > need.gpus):
             return None
-        if need.gpus is None and (task.nodes is None or task.nodes > 1):
+        if need.nodes is not None and (task.nodes is None or task.nodes > 1):
             return None
     return need

@@ -17,6 +17,7 @@ COMMANDS = {
     "jobs": "list running jobs with their allocation and use",
     "dry-run": "show what a cycle would do, or replay the past",
     "explain": "show one job's use, verdicts, notices and next step",
+    "log": "list every notice, snooze and action, with its grounds",
     "test": "run rule tests: timelines in, notices expected",
     "run": "run the daemon",
     "snooze": "mute a job, a user or an account for a time",
@@ -49,6 +50,8 @@ def _module(command: str) -> ModuleType:
             from alerter.cli.commands import dry_run as module
         case "explain":
             from alerter.cli.commands import explain as module
+        case "log":
+            from alerter.cli.commands import log as module
         case "test":
             from alerter.cli.commands import test as module
         case "run":

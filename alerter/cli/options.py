@@ -1,7 +1,9 @@
 """The options that commands share: the configuration and times."""
 
 import argparse
+import getpass
 import logging
+import os
 import re
 from datetime import tzinfo
 from pathlib import Path
@@ -57,3 +59,8 @@ def report(failures: dict[str, str]) -> int:
     for why in failures.values():
         log.error("%s", why)
     return 1 if failures else 0
+
+
+def admin_name() -> str:
+    """Who gave the command, also under sudo."""
+    return os.environ.get("SUDO_USER") or getpass.getuser()

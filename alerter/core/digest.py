@@ -1,5 +1,6 @@
 """A digest, as a site has set it up."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from enum import StrEnum
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from alerter.core.condition import Condition
 from alerter.core.schedule import LONGEST_GAP, Appointment
 from alerter.core.selector import Selector
-from alerter.core.units import DAY
+from alerter.core.units import DAY, span
 
 
 class By(StrEnum):
@@ -57,6 +58,20 @@ class Digest:
         periods = 2 if self.by is By.ACCOUNT else 1
         # A calendar month can have ended up to a month before the digest is due.
         return self.over * (periods + 1 if self.calendar_month else periods)
+
+    @property
+    def text(self) -> str:
+        """Its condition and the settings that decide whom it finds on one line, for the log."""
+        settings = {
+            "when": str(self.when),
+            "by": self.by,
+            "over": "month" if self.calendar_month else span(self.over),
+            "top": f"{self.top:.0f}" if math.isfinite(self.top) else "",
+            "match": "; ".join(map(str, self.match)),
+            "except": "; ".join(map(str, self.exceptions)),
+            "coverage": f"{self.coverage:.0%}",
+        }
+        return " | ".join(f"{key}: {value}" for key, value in settings.items() if value)
 
     def latest(self, now: float, zone: tzinfo) -> float:
         """The last time, up to `now`, at which it fell due."""

@@ -73,6 +73,7 @@ class View:
     released: float = 0  # when an admin last released the breaker
     demands: Demands | None = None  # None where the queue was not read
     queue_error: str = ""
+    rule_snoozes: Sequence[tuple[str, Selector]] = ()  # the admins', each with its only rule
     partial: bool = False  # it has only one job's measurements, so it says nothing of the cluster
     failures: dict[str, str] = field(init=False)
 

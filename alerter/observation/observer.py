@@ -162,4 +162,6 @@ class Observer:
         # The roster remembers whom a selector fits, so each snooze keeps its own.
         self.snoozes = {each: self.snoozes.get(each) or each.selector() for each in snoozes}
         released = state.note(notes.BREAKER_RELEASED_AT) if state else 0
-        return View(self.roster, self.caches, [*self.snoozes.values()], listing_error, released)
+        whole = [selector for it, selector in self.snoozes.items() if not it.rule]
+        by_rule = [(it.rule, selector) for it, selector in self.snoozes.items() if it.rule]
+        return View(self.roster, self.caches, whole, listing_error, released, rule_snoozes=by_rule)

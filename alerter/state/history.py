@@ -235,7 +235,7 @@ def _snooze_spans(state: State) -> list[_Span]:
     spans: dict[tuple[str, str], dict[float, float]] = {}
     for key, value, since, until in state.note(_SNOOZE_SPANS):
         spans.setdefault((key, value), {})[since] = until
-    for last in state.snoozes(0):
+    for last in (snooze for snooze in state.snoozes(0) if not snooze.rule):
         # A lift of a snooze that was never noted does not say when it began. It may cover any job.
         unknown = {0.0: last.at} if last.until <= last.at else {}
         earlier = spans.get((last.key, last.value), unknown)

@@ -1,15 +1,19 @@
 """The log of notices, snoozes and actions, and the words of the mails that went out."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from msgspec import json
 
+from alerter.core.memory.events import EventKind
 from alerter.core.memory.evidence import Evidence
 from alerter.core.memory.log import LogEntry, SentMail
+from alerter.core.memory.tables import Changes
 from alerter.state.database import explained
-from alerter.state.state import State
+from alerter.state.state import Snooze, State
 
 _decode = json.Decoder(LogEntry).decode
+_MAILS = EventKind.MAILED, EventKind.REFUSED  # their detail lists the recipients
 
 
 def entries(
@@ -32,15 +36,29 @@ def entries(
 
 
 def without_entries(state: State, since: float, until: float) -> list[LogEntry]:
-    """What a state of format 1 recorded in that period, which is less, as entries."""
-    ((first,),) = state.select("SELECT min(at) FROM log WHERE cluster=?")
-    rows = state.select(
-        "SELECT at, what, job, rule, step, detail, reason FROM events WHERE cluster=? AND at >= ? "
-        "AND at < ? ORDER BY at DESC, rowid DESC",
-        since,
-        until if first is None else min(first, until),
-    )
-    return [
+    """The events and the admins' snoozes of that period that have no entry, as short entries.
+
+    These are the recoveries, and all that a state of format 1 recorded.
+    """
+    period = "WHERE cluster=? AND at >= ? AND at < ?"
+    columns = "at, what, job, rule"
+    # A cycle stores an event together with its entry, so the events are read first.
+    events = [
+        row
+        for span in reversed(list(state.pieces("events", "rowid", 0, math.inf)))
+        for row in state.select(
+            f"SELECT {columns}, step, detail, reason FROM events NOT INDEXED {period} "
+            "AND rowid >= ? AND rowid < ? ORDER BY rowid",
+            *(since, until, *span),
+        )
+    ]
+    commands = [each.log_entry() for each in state.snoozes(0) if since <= each.at < until]
+    logged = {
+        row
+        for span in state.pieces("log", "at", since, until)
+        for row in state.select(f"SELECT {columns} FROM log {period}", *span)
+    }
+    return [it for it in commands if (it.at, it.what, "", it.rule) not in logged] + [
         LogEntry(
             at,
             what,
@@ -49,9 +67,21 @@ def without_entries(state: State, since: float, until: float) -> list[LogEntry]:
             step=step,
             detail=detail,
             evidence=Evidence(at, at, [reason]) if reason else None,
+            recipients=tuple(detail.split(", ")) if what in _MAILS and detail else (),
         )
-        for at, what, job, rule, step, detail, reason in rows
+        for at, what, job, rule, step, detail, reason in events
+        if (at, what, job, rule) not in logged
     ]
+
+
+def add_snooze(state: State, snooze: Snooze) -> None:
+    """Queues an admin's command. The one that it replaces is logged too, if it never was."""
+    for last in state.snoozes(0):
+        same = (last.key, last.value, last.rule) == (snooze.key, snooze.value, snooze.rule)
+        sql = "SELECT 1 FROM log WHERE cluster=? AND at=? AND job=''"
+        if same and not state.select(sql, last.at):
+            state.remember(Changes(log=[last.log_entry()]))
+    state.remember(Changes(log=[snooze.log_entry()]))
 
 
 def sent(state: State, ids: Iterable[str]) -> dict[str, SentMail]:

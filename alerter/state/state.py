@@ -14,6 +14,7 @@ from msgspec.structs import astuple, replace
 
 from alerter.core.job import Job
 from alerter.core.memory.events import Event, EventKind
+from alerter.core.memory.log import LogEntry, LogKind
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.selector import Selector
 from alerter.state.database import connect, explained, require_room, verify
@@ -35,6 +36,20 @@ class Snooze:
     reason: str
     by: str
     at: float
+    rule: str = ""  # the only rule that it mutes; empty for all rules and digests
+
+    def log_entry(self) -> LogEntry:
+        """The command as the log keeps it. A snooze that ends at once is a lift."""
+        lifted = self.until <= self.at
+        return LogEntry(
+            self.at,
+            LogKind.LIFTED if lifted else EventKind.SNOOZED,
+            rule=self.rule,
+            detail=self.reason,
+            by=self.by,
+            whom=(self.key, self.value),
+            until=None if lifted else self.until,
+        )
 
     def selector(self) -> Selector:
         """The selector that fits the snoozed jobs."""
@@ -205,12 +220,18 @@ class State:
 
     def snoozes(self, now: float) -> list[Snooze]:
         """The admins' snoozes that have not ended by `now`."""
-        sql = "SELECT key, value, until, reason, by, at FROM snoozes WHERE cluster=? AND until > ?"
-        return [Snooze(*row) for row in self.select(f"{sql} ORDER BY until", now)]
+        select = "SELECT key, value, until, reason, by, at, {} WHERE cluster=?1 AND until > ?2"
+        both = map(select.format, ("'' FROM snoozes", "rule FROM rule_snoozes"))
+        rows = self.select(f"{' UNION ALL '.join(both)} ORDER BY 3, 1, 2, 7", now)
+        return [Snooze(*row) for row in rows]
 
     def snooze(self, snooze: Snooze) -> None:
-        """Queues a snooze, in place of any earlier one for the same job, user or account."""
-        self.queue("REPLACE INTO snoozes VALUES (?, ?, ?, ?, ?, ?, ?)", [[*vars(snooze).values()]])
+        """Queues a snooze, in place of any earlier one for the same name and the same rule."""
+        *row, rule = vars(snooze).values()
+        if rule:
+            self.queue("REPLACE INTO rule_snoozes VALUES (?,?,?,?,?,?,?,?)", [[*row, rule]])
+        else:
+            self.queue("REPLACE INTO snoozes VALUES (?,?,?,?,?,?,?)", [row])
 
     def note(self, note: Note[T]) -> T:
         """The stored value, or the note's default."""

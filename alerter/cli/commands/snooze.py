@@ -1,9 +1,7 @@
 """`alerter snooze`: makes, lists and lifts the admins' snoozes."""
 
 import argparse
-import getpass
 import logging
-import os
 import time
 
 from alerter.cli import options
@@ -11,7 +9,7 @@ from alerter.cli.output import say, table
 from alerter.config import fields
 from alerter.config.site import Config
 from alerter.core import job_ids
-from alerter.core.errors import Failure, Refusal
+from alerter.core.errors import Failure, Refusal, likely
 from alerter.core.json_fields import iso
 from alerter.core.selector import Selector, snoozed_names
 from alerter.core.text import counted, plain
@@ -19,6 +17,7 @@ from alerter.core.units import DAY
 from alerter.preview.names import search
 from alerter.schedulers.registry import open_source
 from alerter.state import history
+from alerter.state.log import add_snooze
 from alerter.state.state import Snooze, State
 
 log = logging.getLogger(__name__)
@@ -39,6 +38,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     end.add_argument("--for", dest="length", metavar="DURATION", help="such as 3h or 7d")
     end.add_argument("--until", metavar="TIME", help="a date, through its end, or an ISO 8601 time")
     end.add_argument("--lift", action="store_true", help="end a snooze now")
+    parser.add_argument("--rule", metavar="NAME", help="mute this rule only")
     parser.add_argument("--reason", default="")
 
 
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     config, now = options.config_of(args), time.time()
     key = next((key for key in _KEYS if getattr(args, key)), None)
     if key is None:
-        if args.length or args.until or args.lift or args.reason:
+        if args.length or args.until or args.lift or args.reason or args.rule is not None:
             raise Refusal("say whom: --job, --user or --account")
         return _list(config, now)
     if len(getattr(args, key)) > _MOST_CHARACTERS:
@@ -56,20 +56,40 @@ def run(args: argparse.Namespace) -> int:
     if not args.lift:
         _refuse_unreadable(key, value)
     until = now if args.lift else _end(args, config, now)
-    by = os.environ.get("SUDO_USER") or getpass.getuser()
+    rule = _rule(args, config)
+    only = f" for the rule {rule}" if rule else ""
+    snooze = Snooze(key, value, until, plain(args.reason), options.admin_name(), now, rule)
     with State(config.state, config.cluster, write=True) as state:
-        if args.lift and not any((s.key, s.value) == (key, value) for s in state.snoozes(now)):
-            raise Refusal(f"{key} {value} is not snoozed under that name. {_SEE_LIST}")
+        rules = [s.rule for s in state.snoozes(now) if (s.key, s.value) == (key, value)]
+        if args.lift and rule not in rules:
+            if rules and not rule:
+                raise Refusal(f"{key} {value} is snoozed by rule only: add --rule {rules[0]}")
+            raise Refusal(f"{key} {value} is not snoozed under that name{only}. {_SEE_LIST}")
         history.note_snoozes(state)
-        state.snooze(Snooze(key, value, until, plain(args.reason), by, now))
+        add_snooze(state, snooze)
+        state.snooze(snooze)
         state.commit()
     ends = (
         "is no longer snoozed" if args.lift else f"is snoozed until {iso(until, config.timezone)}"
     )
-    say(f"{key.capitalize()} {plain(value, 200)} {ends}.")
+    say(f"{key.capitalize()} {plain(value, 200)} {ends}{only}.")
+    if args.lift and len(rules) > 1:
+        say(f"Another snooze under that name is still in force. {_SEE_LIST}")
     if not args.lift:
         _say_what_fits(config, key, value, now)
     return 0
+
+
+def _rule(args: argparse.Namespace, config: Config) -> str:
+    """The rule that `--rule` names. A snooze can be lifted also after its rule was removed."""
+    if args.rule is None:
+        return ""
+    name = plain(args.rule, 200).strip()
+    if name in config.policy.rules or (name and args.lift):
+        return name
+    if name in config.policy.digests:
+        raise Refusal(f'--rule: "{name}" is a digest. Use its "except", or leave out --rule.')
+    raise Refusal(f'--rule: unknown rule "{name}". {likely(name, config.policy.rules)}')
 
 
 def _refuse_unreadable(key: str, value: str) -> None:
@@ -123,9 +143,12 @@ def _end(args: argparse.Namespace, config: Config, now: float) -> float:
 def _list(config: Config, now: float) -> int:
     with State(config.state, config.cluster) as state:
         snoozes = state.snoozes(now)
-    rows = [[f"{s.key} {s.value}", iso(s.until, config.timezone), s.by, s.reason] for s in snoozes]
+    rows = [
+        [f"{s.key} {s.value}", s.rule or "(all)", iso(s.until, config.timezone), s.by, s.reason]
+        for s in snoozes
+    ]
     if rows:
-        table(["SNOOZED", "UNTIL", "BY", "REASON"], rows)
+        table(["SNOOZED", "RULE", "UNTIL", "BY", "REASON"], rows)
     else:
         say("No admin's snooze is in force.")
     return 0

@@ -11,7 +11,9 @@ from alerter.core.digests.history import History
 from alerter.core.digests.reading import Finding, Reading
 from alerter.core.digests.sums import ExcusedTime, Sums, about_of, judge, selected
 from alerter.core.digests.users import letters_to_users
+from alerter.core.memory.evidence import Evidence
 from alerter.core.memory.letters import Letter
+from alerter.core.memory.log import LogEntry, LogKind
 from alerter.core.memory.mail import DigestMail, Letters
 from alerter.core.memory.tables import Addressee, Changes, Memory
 from alerter.core.notices.outbox import identified
@@ -76,7 +78,26 @@ def plan_digests(
                 _remember(plan.results[-1], memory, plan.changes)
     for mail in mails_of((it for it in plan.results if not it.digest.shadow), policy, now):
         plan.changes.post(mail)
+        plan.changes.log += (_log_entry(it, policy, now, mail.id) for it in mail.data.letters)
+    for result in (it for it in plan.results if it.digest.shadow):
+        plan.changes.log += (_log_entry(letter, policy, now) for letter in result.letters)
     return plan
+
+
+def _log_entry(letter: Letter, policy: Policy, now: float, mail: str = "") -> LogEntry:
+    digest = policy.digests[letter.digest]
+    about = f"about the account {letter.account}, " if letter.overview else ""
+    return LogEntry(
+        now,
+        LogKind.SHADOW_DIGEST if digest.shadow else LogKind.DIGEST,
+        user=letter.user,
+        rule=digest.name,
+        detail=f"{about}to {', '.join(letter.to)}",
+        rule_text=digest.text,
+        evidence=Evidence(letter.since, letter.until, [letter.reason]),
+        recipients=letter.to,
+        mail=mail,
+    )
 
 
 def _awaits_jobs(view: View, until: float, now: float) -> bool:

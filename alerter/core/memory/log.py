@@ -1,15 +1,26 @@
 """The full record of what was done about a job, for `alerter log`."""
 
+from enum import StrEnum
+
 from msgspec import Struct
 
 from alerter.core.memory.evidence import Evidence
+
+
+class LogKind(StrEnum):
+    """What the log has besides the events of jobs. The values are stored, and public."""
+
+    LIFTED = "snooze lifted"
+    RELEASED = "breaker released"
+    DIGEST = "digest"
+    SHADOW_DIGEST = "shadow digest"
 
 
 class LogEntry(Struct, frozen=True, omit_defaults=True):
     """One notice, snooze or action, with all that is needed to answer for it a year later."""
 
     at: float
-    what: str  # an `EventKind`, or something that an admin did
+    what: str  # an `EventKind`, or a `LogKind`
     job: str = ""  # its key; empty where it is about no single job
     label: str = ""
     user: str = ""
@@ -23,6 +34,10 @@ class LogEntry(Struct, frozen=True, omit_defaults=True):
     deadline: float | None = None  # the time of the cancel that was announced
     recipients: tuple[str, ...] = ()
     mail: str = ""  # the id of the mail that told of it
+    waiting_jobs: int = 0  # other users' jobs that waited for what the job held
+    by: str = ""  # the admin who gave the command
+    whom: tuple[str, str] | None = None  # of an admin's snooze: its key and its value
+    until: float | None = None  # the end of an admin's snooze
 
 
 class SentMail(Struct, frozen=True):

@@ -151,6 +151,11 @@ class Judge:
     def _exemptions(self, rule: Rule, judged: dict[str, Judgement]) -> list[tuple[str, Mask]]:
         found = [(f"excepted: {entry}", self._selected(entry)) for entry in rule.exceptions]
         found += [(f"snoozed by an admin: {s}", self._selected(s)) for s in self.view.snoozes]
+        found += [
+            (f"snoozed by an admin, for this rule only: {snooze}", self._selected(snooze))
+            for name, snooze in self.view.rule_snoozes
+            if name == rule.name
+        ]
         if rule.snooze:
             ends = self.claimed_at + np.minimum(self.claimed, rule.snooze)
             found.append(("snoozed by its owner", (self.claimed > 0) & (self.now < ends)))

@@ -13,7 +13,7 @@ from alerter.history.report import fields
 
 
 def as_json(job: EndedJob, zone: tzinfo) -> dict[str, Any]:
-    """As in `jobs`. The history does not say what a job held on each of several nodes."""
+    """The job as `alerter jobs` gives it. What it held on each of several nodes is not known."""
     found = job_json(job.job(), zone)
     whole = {"cpus": job.cpus, "cores": job.cores, "mem_bytes": int(job.mem) or None}
     each = whole if len(found["nodes"]) == 1 else dict.fromkeys(whole)
@@ -23,25 +23,29 @@ def as_json(job: EndedJob, zone: tzinfo) -> dict[str, Any]:
 
 
 def totals(job: EndedJob) -> dict[str, Any]:
+    """The use of its whole run, in the fields of `alerter report`."""
     return fields(Totals.of(job)) | {"mem_peak_bytes": job.mem_peak if job.mem_measured else None}
 
 
 def result(job: EndedJob, zone: tzinfo) -> dict[str, Any]:
+    """The JSON of a job that cannot be judged, as only its totals are kept."""
     return {"at": iso(job.end, zone), "job": as_json(job, zone), "use": [], "verdicts": []}
 
 
 def show_heading(job: EndedJob, zone: tzinfo) -> None:
+    """Prints whose job it was, what it held, and when it ran."""
     held = [counted(job.gpus, "GPU")] if job.gpus else []
     held.append(counted(job.cpus, "CPU"))
     where = f" on {job.hosts}" if job.hosts else ""
     say(
         f"Job {job.label or job.id} ({job.name}) of {job.user}: {' and '.join(held)}{where}.",
         f"Started {iso(job.start, zone)}; run time {span(job.seconds)}.",
-        "It has ended, and only its summary is kept.",
+        "It has ended, and only its totals are kept.",
     )
 
 
 def show_totals(job: EndedJob) -> None:
+    """Prints a table of what it held and used over its whole run."""
     cores = number(job.cpu_used / (job.cpu_measured or 1)), job.cpu_peak and number(job.cpu_peak)
     mem = job.mem_mean and size(job.mem_mean), size(job.mem_peak)
     mean = 100 * job.gpu_used / (job.gpus * job.gpu_measured or 1)

@@ -12,7 +12,7 @@ from alerter.core.memory.tables import Memory
 from alerter.core.text import plain
 from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.past import find
-from alerter.preview.one_job import JudgedJob, judge_job, observe_job
+from alerter.preview.one_job import JudgedJob, judge_job, observe_job, recorded_events
 from alerter.schedulers.registry import open_source
 from alerter.state import history
 from alerter.state.state import State
@@ -44,7 +44,8 @@ def explain(config: Config, name: str, at: float, now: float) -> Explanation | R
     with State(config.state, config.cluster) as state:
         past, key = find(open_source(config.jobs), state, name, at, now)
         if not key and (ended_job := history.named(state, name, at)):
-            return Remembered(ended_job, history.events_of(state, ended_job))
+            events = [event for event in recorded_events(state, ended_job) if event.at <= at]
+            return Remembered(ended_job, events)
         if not key and past.error:
             raise Failure(past.error)
         if not key:
@@ -59,6 +60,8 @@ def explain(config: Config, name: str, at: float, now: float) -> Explanation | R
         observer, memory = observe_job(config, job, jobs, moment, SHOWN), state.memory()
         error = "" if ended else past.error
         judged = judge_job(observer, job, KnownJobs(jobs, state), state, memory, moment, error)
-        events = [event for event in state.events(key) if event.at <= at]
+        events = [
+            event for event in recorded_events(state, past.runs[key][-1][1]) if event.at <= at
+        ]
         ended_job = history.run_of(state, key) if ended else None
     return Explanation(judged, ended, memory, events, ended_job)

@@ -1,11 +1,16 @@
 """Judges one job on its own data. `alerter explain` and the job's page both do it here."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import msgspec
+
 from alerter.config.site import Config
+from alerter.core.ended_job import EndedJob
 from alerter.core.job import Job
+from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.evidence import Evidence
 from alerter.core.memory.tables import Memory
 from alerter.core.notices.plan import Plan
@@ -18,6 +23,7 @@ from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
 from alerter.observation.reviewer import Reviewer
 from alerter.preview.diagnoses import leading_evidence
+from alerter.state import history
 from alerter.state.state import State
 
 
@@ -80,3 +86,23 @@ def judge_job(
     reviewer = Reviewer(observer.config, observer.stores, known, view, at)
     plan = reviewer.decide(memory, every_low_job=True, only=job)
     return JudgedJob(job, at, view, plan, reviewer.reviews, view.failures | reviewer.failures)
+
+
+def recorded_events(state: State, job: Job | EndedJob) -> list[Event]:
+    """All that was recorded of one run, oldest first: also the digests that named it."""
+    if isinstance(job, EndedJob):
+        own, row = history.events_of(state, job), job
+    elif job.end is None:
+        return state.events(job.key)
+    else:
+        own, row = state.events(job.key), history.run_of(state, job.key) or EndedJob.unmeasured(job)
+    # A digest comes after the job's end, and is kept under the start that the history had then.
+    # That can differ from the listing's start, and lie near the start of a requeued run.
+    digests = [
+        event
+        for event in history.events_of(state, msgspec.structs.replace(row, end=math.inf))
+        if event.what is EventKind.DIGEST
+        if (history.run_of(state, event.job) or row).start == row.start
+    ]
+    others = [event for event in own if event.what is not EventKind.DIGEST]
+    return sorted(others + digests, key=lambda event: event.at)

@@ -18,15 +18,17 @@ _UNITS = {"cpu.cores": "cores", "mem.used": "bytes", "gpu.util": "%", "gpu.mem":
 
 
 def jobs(visit: Visit) -> bytes:
+    """The running jobs that the viewer may see."""
     cycle, viewer = visit.cycle, visit.viewer
     if "jobs" in cycle.failures:
-        # The last listing would pass for the present one.
+        # A client would take the last good listing for the present one.
         raise BadGateway(viewer.of_failure(cycle.failures["jobs"], "The scheduler"))
     return _everything(cycle, viewer.sees_names) if viewer.admin else _listed(cycle, viewer)
 
 
 @lru_cache(maxsize=1)
 def _everything(cycle: PublishedCycle, names: bool) -> bytes:
+    """All jobs. The reply is large, so it is made once for each cycle."""
     return _listed(cycle, Viewer(admin=True, sees_names=names))
 
 
@@ -37,6 +39,7 @@ def _listed(cycle: PublishedCycle, viewer: Viewer) -> bytes:
 
 
 def metrics(visit: Visit, name: str) -> bytes:
+    """One job's series, for all its nodes."""
     period, zone = chosen(visit.query, "period", PERIODS, "1h"), visit.cycle.config.timezone
     with visit.state() as state:
         page_job = find(visit.cycle, state, visit.viewer, name)

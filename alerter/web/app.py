@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
+from urllib.parse import quote
 
 from flask import Flask, Response, request
 from msgspec import json
@@ -22,7 +23,8 @@ from alerter.web.visit import Visit
 
 log = logging.getLogger(__name__)
 
-# Each with its template, or none for JSON, and whether it waits for a store or a long query.
+# The path, its function, its template (none for JSON), and whether it can be slow because it
+# waits for a metric store or a long query.
 _ROUTES: list[tuple[str, Callable[..., Any], str, bool]] = [
     ("/", joblist.job_list, "jobs", False),
     ("/jobs", jobpage.go_to, "", False),
@@ -43,7 +45,7 @@ _HEADERS = {
 
 
 class Site(Flask):
-    """`latest` gives the last cycle's result, once there is one."""
+    """The web application. `latest` gives the last cycle's result, once there is one."""
 
     def __init__(self, config: Config, latest: Callable[[], PublishedCycle | None]) -> None:
         super().__init__(__name__, static_folder=shipped("templates") / "web" / "static")
@@ -53,6 +55,8 @@ class Site(Flask):
         self.url_map.merge_slashes = False  # its redirect would lose a proxy's prefix
         for path, answer, page, slow in _ROUTES:
             self.add_url_rule(path, path, self._view(answer, page, slow))
+            if path != "/":
+                self.add_url_rule(f"{path}/", f"{path}/", _without_slash)
         self.register_error_handler(Exception, self._error)
         self.after_request(_finish)
 
@@ -88,7 +92,8 @@ class Site(Flask):
         }
         response = Response(self._pages.get_template(f"web/{name}.html").render(shared | found))
         if config.web.hide_names and not config.web.viewer_header:
-            response.headers["Refresh"] = f"{max(config.every, 60):.0f}"  # nobody is at the keys
+            # Nobody is there to reload a public screen.
+            response.headers["Refresh"] = f"{max(config.every, 60):.0f}"
         return response
 
     def _error(self, error: Exception) -> Response:
@@ -108,6 +113,13 @@ class Site(Flask):
         if isinstance(error, ServiceUnavailable):
             response.headers["Refresh"] = str(error.retry_after)
         return response
+
+
+def _without_slash(**_: str) -> Response:
+    """Redirects a path that ends in a slash. The target is relative, to keep a proxy's prefix."""
+    target = "../" + quote(request.path.split("/")[-2], "")
+    query = f"?{quote(request.query_string, '=&%+')}" if request.query_string else ""
+    return Response(status=308, headers={"Location": target + query})
 
 
 def _json(body: bytes) -> Response:

@@ -1,14 +1,18 @@
-"""One job's page: its plots, its verdicts, and what has happened to it."""
+"""One job's page: its diagnosis, its plots, its verdicts, and what has happened to it."""
 
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 from flask import Response
 
+from alerter.core.job import Node
 from alerter.core.memory.events import Event, EventKind
+from alerter.core.metric import CONTEXT, METRICS
+from alerter.preview.one_job import recorded_events
 from alerter.state import history
 from alerter.web import plot
-from alerter.web.page_job import find
+from alerter.web.page_job import PageJob, find_tasks
 from alerter.web.series import PERIODS, UseOverTime, use_over_time
 from alerter.web.table import chosen, page_of
 from alerter.web.verdicts import verdicts_of
@@ -18,55 +22,87 @@ _PLOTS_ON_A_PAGE = 40
 
 
 def go_to(visit: Visit) -> Response:
-    """Where the form that asks for a job's id leads."""
+    """Redirects the form that asks for a job's id to that job's page."""
     name = visit.query.get("id", "").strip()
     return Response(status=303, headers={"Location": (name and f"jobs/{quote(name, '')}") or "./"})
 
 
 def job_page(visit: Visit, name: str) -> dict[str, Any]:
-    cycle, viewer = visit.cycle, visit.viewer
+    """The variables of a job's page. Only the nodes that it shows are fetched for the plots."""
+    cycle, viewer, zone = visit.cycle, visit.viewer, visit.cycle.config.timezone
     with visit.state() as state:
-        page_job = find(cycle, state, viewer, name)
+        page_job, *other_tasks = find_tasks(cycle, state, viewer, name)
         job, ended = page_job.job, page_job.position is None
         period = chosen(visit.query, "period", PERIODS, "job" if ended else "24h")
-        verdicts, use = verdicts_of(page_job, viewer), use_over_time(page_job, PERIODS[period])
-        ended_job = page_job.ended_job
-        events = history.events_of(state, ended_job) if ended_job else state.events(job.key)
+        verdicts = verdicts_of(page_job, viewer)
+        marks = plot.marks_of(verdicts.evidence)
+        page = page_of(_nodes_in_order(page_job, marks), visit.query, _nodes_on_a_page(page_job))
+        use = use_over_time(page_job.on_nodes(page.items), PERIODS[period])
+        events = recorded_events(state, page_job.ended_job or job)
+        totals = page_job.ended_job or (history.run_of(state, job.key) if ended else None)
     rulings = [it for it in verdicts.rulings if viewer.admin or not it.rule.shadow]
+    live = [it for it in rulings if not it.rule.shadow]
     events = [it for it in events if viewer.admin or not _in_shadow(it, visit)]
-    measures = [m for it in rulings if not it.rule.shadow for m in it.rule.when.measures()]
-    each_node = max(len(use.series) // max(len(job.nodes), 1), 1)
-    page = page_of(job.nodes, visit.query, max(_PLOTS_ON_A_PAGE // each_node, 1))
-    shown = [series for series in use.series if series.node in page.items]
+    measures = [measure for it in live for measure in it.rule.when.measures()]
     failure = use.failure or verdicts.failure
+    # The store may have dropped an ended job's samples. Then no node is to blame for the gap.
+    no_samples = ended and bool(use.series) and not use.has_samples
+    plots = [] if no_samples else plot.plots(use, job, measures, marks)
     return {
         "job": viewer.shown(job),
+        "asked": name,
+        "other_tasks": [it.job.label for it in other_tasks],
         "ended": ended,
-        "ended_job": ended_job,
+        "only_totals": page_job.ended_job is not None,
+        "totals": totals,
         "elapsed": job.elapsed(page_job.end),
         "rulings": rulings,
-        "verdict": next((it.verdict for it in rulings if not it.rule.shadow), ""),
+        "live": live,
+        "verdict": live[0].verdict if live else "",
         "otherwise": verdicts.otherwise,
         "advice": verdicts.advice,
         "failure": failure and viewer.of_failure(failure, "The metric store"),
         "period": period,
         "use": use,
+        "no_samples": no_samples,
         "page": page,
-        "plots": plot.plots(shown, job, measures),
-        "ticks": plot.ticks(use, cycle.config.timezone) if shown else [],
-        "notice_lines": _notice_lines(events, use) if shown else [],
+        "plots": plots,
+        "ticks": plot.ticks(use, zone) if plots else [],
+        "readout_times": plot.readout_times(use, zone) if plots else [],
+        "notice_lines": _notice_lines(events, use) if plots else [],
         "events": events,
     }
 
 
+def _nodes_in_order(page_job: PageJob, marks: plot.Marks) -> list[Node]:
+    """Nodes with an idle or low part come first, then those with no data in the last cycle."""
+    cycle, nodes = page_job.cycle, page_job.job.nodes
+    marked = {name: rank for rank, name in enumerate(dict.fromkeys(it.node for _, it in marks))}
+    silent: set[str] = set()
+    if page_job.position is not None:
+        rows = cycle.rows["node"][page_job.position]
+        latest = [it[rows] for name, it in cycle.use_by_row.items() if METRICS[name].per == "node"]
+        silent = {nodes[place].name for place in np.flatnonzero(np.isnan(latest).all(axis=0))}
+    return sorted(nodes, key=lambda it: (marked.get(it.name, len(marked)), it.name not in silent))
+
+
+def _nodes_on_a_page(page_job: PageJob) -> int:
+    gpus = max((len(node.gpus) for node in page_job.job.nodes), default=0)
+    plotted = page_job.cycle.collected & CONTEXT.keys()
+    on_each_node = sum(gpus if METRICS[name].per == "gpu" else 1 for name in plotted)
+    return max(_PLOTS_ON_A_PAGE // max(on_each_node, 1), 1)
+
+
 def _in_shadow(event: Event, visit: Visit) -> bool:
-    """A shadow rule is the control group, which its jobs' owners must not hear of."""
+    """Whether the event is a shadow rule's. Owners must not hear of those: they are the control."""
+    if event.what is EventKind.DIGEST:  # A shadow digest records no event.
+        return False
     rule = visit.cycle.config.policy.rules.get(event.rule)
     return event.what is EventKind.SHADOW or bool(rule and rule.shadow)
 
 
 def _notice_lines(events: list[Event], use: UseOverTime) -> list[tuple[float, str, float]]:
-    """A mail of the last minutes is newer than the data, and is marked at the edge."""
+    """The place, kind and time of each mail and cancel. One newer than the data is on the edge."""
     found = {
         (it.at, it.what) for it in events if it.what in (EventKind.MAILED, EventKind.CANCELLED)
     }

@@ -8,7 +8,7 @@ import numpy as np
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.metric import CONTEXT, Metric
 from alerter.core.review.use import Use, held_of, use_of
-from alerter.core.roster import Floats
+from alerter.core.roster import Floats, Ints
 from alerter.core.units import DAY, HOUR
 from alerter.core.view import SILENCE, View
 from alerter.web.page_job import MOST_SAMPLES, PageJob
@@ -27,6 +27,7 @@ class Series:
         self._peaks = np.full(points, np.nan)
 
     def add(self, use: Use, start: float, step: float, since: float, until: float) -> None:
+        """Adds the samples from `since` to `until`. The first point begins at `start`."""
         times = use.end - use.interval * np.arange(len(use.values), 0, -1)
         taken = (since <= times) & (times < until) & ~np.isnan(use.values)
         points, values = ((times[taken] - start) // step).astype(np.intp), use.values[taken]
@@ -37,21 +38,33 @@ class Series:
 
     @property
     def values(self) -> Floats:
-        """NaN for a point without any sample."""
+        """Each point's peak for memory, else its mean. NaN for a point without any sample."""
         means: Floats = self._sums / np.where(self._counts, self._counts, np.nan)
         return self._peaks if CONTEXT[self.metric.name] == "max" else means
 
+    def merged(self, firsts: Ints) -> Floats:
+        """As `values`, for groups of points. `firsts` has the first point of each group."""
+        if CONTEXT[self.metric.name] == "max":
+            return np.fmax.reduceat(self._peaks, firsts)
+        sums, counts = (np.add.reduceat(each, firsts) for each in (self._sums, self._counts))
+        means: Floats = sums / np.where(counts, counts, np.nan)
+        return means
+
     @property
     def mean(self) -> float:
+        """The mean of all samples."""
         return float(self._sums.sum() / (self._counts.sum() or math.nan))
 
     @property
     def peak(self) -> float:
+        """The highest sample."""
         return float(np.fmax.reduce(self._peaks, initial=np.nan))
 
 
 @dataclass
 class UseOverTime:
+    """A job's series, which all have the same points in time."""
+
     start: float
     step: float
     points: int
@@ -63,10 +76,17 @@ class UseOverTime:
 
     @property
     def end(self) -> float:
+        """The end of the last point."""
         return self.start + self.points * self.step
+
+    @property
+    def has_samples(self) -> bool:
+        """Whether anything at all was measured."""
+        return not all(math.isnan(each.peak) for each in self.series)
 
 
 def use_over_time(page_job: PageJob, period: float) -> UseOverTime:
+    """Fetches the last `period` seconds of the job's final data."""
     job, config, now = page_job.job, page_job.sources, page_job.cycle.at
     interval = max((source.interval for source in config.metrics), default=60)
     lag = max((source.lag for source in config.metrics), default=0)
@@ -101,13 +121,14 @@ def use_over_time(page_job: PageJob, period: float) -> UseOverTime:
             use.failure = "; ".join(view.failures.values())
             break
     use.series = [each for name in CONTEXT for each in series.get(name, ())]
-    if page_job.ended_job and all(math.isnan(each.peak) for each in use.series):
+    if page_job.ended_job and not use.has_samples:
         use.series = []  # no node was silent: the job is older than the store, or too short
     _explain_gaps(use, job, view, end - SILENCE * interval)
     return use
 
 
 def _explain_gaps(use: UseOverTime, job: Job, view: View, lately: float) -> None:
+    """For series with no sample after `lately`, notes the obstacle, or else the silent node."""
     if use.failure or job.suspended or max(job.start, job.resumed) > lately:
         return
     heard: dict[str, bool] = {}

@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 
 def chosen(query: Mapping[str, str], key: str, choices: Collection[str], default: str = "") -> str:
+    """The query's value for that key, which must be one of the choices."""
     value = query.get(key, "").strip().lower()
     if value and value not in choices:
         raise BadRequest(f'Unknown {key} "{value[:40]}". {likely(value[:40], choices)}')
@@ -27,6 +28,8 @@ def order_of(query: Mapping[str, str], keys: Collection[str], default: str) -> t
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
+    """One page of a longer list. `number` and `first` count from 1."""
+
     items: Sequence[T]
     number: int
     pages: int
@@ -35,6 +38,7 @@ class Page(Generic[T]):
 
 
 def page_of(items: Sequence[T], query: Mapping[str, str], size: int = 50) -> Page[T]:
+    """The page of these items that the query asks for."""
     if not re.fullmatch(r"[1-9][0-9]{0,8}", text := query.get("page", "1")):
         raise BadRequest(f'"{text[:40]}" is not a page\'s number.')
     pages = max(-(-len(items) // size), 1)

@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 from alerter.core import units
 from alerter.core.metric import METRICS
 from alerter.core.rules.spoken import spoken
-from alerter.core.text import counted, plain
+from alerter.core.text import capitalised, counted, plain
 from alerter.mail.entry import holds
 
 
 def link(query: Mapping[str, str], changes: Mapping[str, object]) -> str:
-    """This page with another query. Any change but of the page leads to the first."""
+    """A link to this page with a changed query. It leads to page 1, unless it names a page."""
     wanted = {key: query[key] for key in query if key != "page"} | dict(changes)
     return "?" + urlencode({key: value for key, value in wanted.items() if value})
 
@@ -22,11 +22,25 @@ def _figure(value: float, metric: str) -> str:
     return units.show(value, METRICS[metric].kind)
 
 
+def amount(value: float, metric: str) -> str:
+    """A value of that metric with its unit, as in "2 cores"."""
+    if metric == "cpu.cores":
+        return f"{_figure(value, metric)} {'core' if value == 1 else 'cores'}"
+    return _figure(value, metric)
+
+
+def without_store_name(cause: str) -> str:
+    """The cause of an `unknown`, without the name of a metric store that failed."""
+    return "a metric store failed" if cause.endswith(" failed") else cause
+
+
 def _share(part: float, whole: float) -> float:
     return round(min(100 * part / whole, 100), 1) if whole and part > 0 else 0
 
 
 FOR_TEMPLATES: dict[str, Any] = {
+    "amount": amount,
+    "capitalised": capitalised,
     "counted": counted,
     "figure": _figure,
     "holds": holds,
@@ -37,4 +51,5 @@ FOR_TEMPLATES: dict[str, Any] = {
     "size": units.size,
     "span": units.span,
     "spoken": spoken,
+    "without_store_name": without_store_name,
 }

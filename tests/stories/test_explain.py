@@ -33,8 +33,8 @@ def test_a_running_job(story, name):
         f"gpu.util n1-0 GPU 0 {'█' * 40} 90% 90%",
         "▁·",
         "measured 0% to 90%, holds on 1 of 2 GPUs, 95% of samples",
-        "cancelled once the data reaches Mon 4 Jan 02:30 UTC",
-        "cpus: exempt (excepted: user ada (ticket 7))",
+        "it is cancelled on Mon 4 Jan 02:30 UTC or later",
+        "cpus: exempt (the site has made an exception: user ada (ticket 7))",
         'elsewhere: does not apply, as the job is outside its "match"',
         "00:30 UTC idle: mailed ada@example.edu because max(gpu.util) < 1%",
     ):
@@ -54,6 +54,25 @@ def test_an_ended_job_is_shown_as_at_its_end(story):
     assert result["job"]["end"][11:16] == "02:35"
     assert result["verdicts"][0]["verdict"] == "low"
     assert [notice["what"] for notice in result["notices"]] == ["mailed", "cancelled"]
+
+
+def test_an_ended_job_leads_with_what_was_recorded(story):
+    story.start(gpu="0%", end=story.now + 3600)
+    story.run("70m")
+    recorded, todays = explain(story, "1").out.split("Today's rules, applied to its last moment")
+    assert "idle: mailed ada@example.edu" in recorded
+    assert "idle: low" in todays
+    assert "may have expired" not in recorded
+    story.measure("1", "gpu.util", "no data")
+    assert "They may have expired." in explain(story, "1").out
+
+
+def test_a_young_job_is_told_when_it_will_be_judged(story):
+    story.start(gpu="0%")
+    story.start(gpu="0%", time_limit=1200)
+    story.run("10m")
+    assert "Next: nothing until Mon 4 Jan 00:30 UTC, when this rule can" in explain(story, "1").out
+    assert "reaches its time limit before this rule can judge it" in explain(story, "2").out
 
 
 def test_a_step_that_waits_says_for_what(story):

@@ -116,7 +116,7 @@ def test_commands_show_what_the_release_stored(story):
     warned = command(story, "explain", 1).out
     assert "08:30 UTC  cancel: mailed warned@example.edu\n" in warned
     assert "09:15 UTC  cancel: mailed warned@example.edu, ops@example.edu\n" in warned
-    assert "Next: cancelled once the data reaches Mon 4 Jan 10:30 UTC" in warned
+    assert "Next: it is cancelled on Mon 4 Jan 10:30 UTC or later" in warned
     assert "08:15 UTC  snoozed by its owner, for 2 h" in command(story, "explain", 12).out
     assert "09:05 UTC  percentile: recovered" in command(story, "explain", 14).out
     assert "Over its whole run" in command(story, "explain", 15).out

@@ -183,7 +183,7 @@ def test_a_node_that_was_gained_is_not_idle_for_longer_than_it_is_held(story):
     story.run("1h")
     story.change(job, nodes=both)
     story.run("25m")
-    assert "it gained a node or a GPU inside the window" in verdict(story)["reason"]
+    assert "it gained a node or a GPU only a short time ago" in verdict(story)["reason"]
     story.run("10m")
     assert story.mail_times() == ["01:30"]
 

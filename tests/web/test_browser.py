@@ -79,9 +79,19 @@ def test_from_a_mail_to_the_job_and_on_to_the_list(tab, site, influx_server, mon
         expect(tab.locator("body")).to_contain_text(NAME)
         tab.get_by_role("link", name="use over time").click()
         expect(tab.locator("h1")).to_have_text(f"Job 1 {NAME}")
-        expect(tab.get_by_role("heading", name="GPU idle for 20 s")).to_be_visible()
+        expect(tab.get_by_role("heading", name="GPU idle")).to_be_visible()
         tab.get_by_role("link", name="1 h", exact=True).click()
-        expect(tab.get_by_role("figure").first).to_contain_text("GPU 0 n1 mean 0% peak 0%")
+        expect(tab).to_have_url(re.compile(r"period=1h#use$"))
+        plot = tab.get_by_role("figure").first
+        expect(plot).to_contain_text("GPU 0 n1 idle mean 0% peak 0%")
+        columns = plot.locator(".readout label")
+        first, second = (columns.nth(place).locator("span") for place in (0, 1))
+        expect(first).to_have_css("opacity", "0")
+        columns.first.hover()
+        expect(first).to_have_css("opacity", "1")
+        plot.get_by_role("radio").first.focus()
+        tab.keyboard.press("ArrowRight")
+        expect(second).to_have_css("opacity", "1")
 
         jobs = tab.locator("tbody th")
         tab.get_by_role("link", name="Jobs").click()
@@ -111,7 +121,7 @@ def test_the_demo_serves_pages_that_fit_a_phone_and_work_by_keyboard(tab, site):
     url = f"http://127.0.0.1:{port}"
     with site.daemon("demo", "--serve", site.folder) as process:
         wait_for(lambda: listens(port) and requests.get(f"{url}/healthz", timeout=60).ok, 120)
-        job = re.search(r"See it: +(\S+)", site.log.read_text())[1]
+        job = re.search(r"To see its use over time:\s+(\S+)", site.log.read_text())[1]
         tab.set_viewport_size({"width": 320, "height": 600})
         for page in job, f"{url}/nodes", f"{url}/reports", f"{url}/health", url:
             assert tab.goto(page).ok

@@ -1,6 +1,7 @@
 """`alerter explain`"""
 
 import argparse
+import math
 import textwrap
 import time
 from dataclasses import asdict
@@ -16,7 +17,7 @@ from alerter.core.json_fields import iso, job_json, known
 from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.evidence import Evidence
 from alerter.core.memory.mail import Notice
-from alerter.core.notices.next_step import next_step
+from alerter.core.notices.next_step import next_step, until_judged
 from alerter.core.policy import Rule
 from alerter.core.review.arrays import figure, levels
 from alerter.core.review.use import Use, use_of
@@ -27,20 +28,23 @@ from alerter.preview.diagnoses import diagnosis_json
 from alerter.preview.explain import SHOWN, Explanation, Remembered, explain
 
 _BARS = 40
+_NOT_NOTICES = (EventKind.RECOVERED, EventKind.SNOOZED, EventKind.DIGEST)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the command's arguments."""
     parser.add_argument("job", metavar="JOB", help="a raw id, or one like 70_2 or 80+1")
     parser.add_argument("--at", metavar="TIME", default="now", help=options.TIME)
     parser.add_argument("--json", action="store_true")
 
 
 def run(args: argparse.Namespace) -> int:
+    """Prints what is known of one job, and returns the exit status."""
     config, now = options.config_of(args), time.time()
     at = options.time_of(args.at, "--at", now, config.timezone)
     found = explain(config, args.job.strip(), at, now)
     if isinstance(found, Remembered):
-        return _remember(found, args.json, config.timezone)
+        return _print_remembered(found, args.json, config.timezone)
     uses = use_of(found.judged.view, found.judged.slot, SHOWN)
     result = _result(found, uses, config)
     if args.json:
@@ -50,14 +54,14 @@ def run(args: argparse.Namespace) -> int:
     return options.report(found.judged.failures)
 
 
-def _remember(found: Remembered, as_json: bool, zone: tzinfo) -> int:
+def _print_remembered(found: Remembered, as_json: bool, zone: tzinfo) -> int:
     if as_json:
         totals = {"totals": ended.totals(found.ended_job), "diagnosis": None}
         print_json(ended.result(found.ended_job, zone) | totals | _events(found.events, zone))
     else:
         ended.show_heading(found.ended_job, zone)
+        _show_events(found.events, zone, has_ended=True)
         ended.show_totals(found.ended_job)
-        _show_events(found.events, zone)
     return 0
 
 
@@ -70,7 +74,8 @@ def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, An
         if found.ended:
             return "nothing: the job has ended"
         when = partial(full_time, zone=zone)
-        return next_step(job, slot, rule, config.policy, found.memory, judged.plan, when)
+        wait = until_judged(judged.applying[rule.name], slot, reasons, found.memory, when)
+        return wait or next_step(job, slot, rule, config.policy, found.memory, judged.plan, when)
 
     verdicts = [
         {
@@ -115,19 +120,36 @@ def _events(events: list[Event], zone: tzinfo) -> dict[str, Any]:
         }
         for event in events
     ]
-    notices = [
-        each for each in every if each["what"] not in (EventKind.RECOVERED, EventKind.SNOOZED)
-    ]
+    notices = [each for each in every if each["what"] not in _NOT_NOTICES]
     return {"notices": notices, "events": every}
 
 
 def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: Config) -> None:
     job, zone, at = found.judged.job, config.timezone, found.judged.at
-    state = "It ended, and is shown as at its end." if found.ended else ""
+    end = f"ended {full_time(job.end or at, zone)}; " if found.ended else ""
     say(
         f"Job {job.label} ({job.name}) of {job.user}: {holds(job)}.",
-        f"Started {full_time(job.start, zone)}; run time {span(job.elapsed(at))}. {state}".strip(),
+        f"Started {full_time(job.start, zone)}; {end}run time {span(job.elapsed(at))}.",
     )
+    if not found.ended:
+        _show_judgement(found, uses, result, config)
+        _show_events(found.events, zone, has_ended=False)
+        return
+    _show_events(found.events, zone, has_ended=True)
+    if found.ended_job:
+        ended.show_totals(found.ended_job)
+    if uses and all(math.isnan(use.peak) for use in uses):
+        say("", "The metric store has no samples from this job's end. They may have expired.")
+        uses = []
+    say("", "Today's rules, applied to its last moment. These are not the verdicts that it got:")
+    _show_judgement(found, uses, result, config)
+
+
+def _show_judgement(
+    found: Explanation, uses: list[Use], result: dict[str, Any], config: Config
+) -> None:
+    """Prints the diagnosis, the use, and each rule's verdict."""
+    job, zone, at = found.judged.job, config.timezone, found.judged.at
     if found.judged.evidence:
         _show_diagnosis(job, found.judged.evidence, at, zone)
     if uses:
@@ -138,26 +160,25 @@ def _show(found: Explanation, uses: list[Use], result: dict[str, Any], config: C
             map(_row, uses),
             "  ",
         )
-    if found.ended_job:
-        ended.show_totals(found.ended_job)
     for verdict in result["verdicts"]:
         objected = found.judged.slot in found.judged.applying[verdict["rule"]].objections
-        why = f" ({verdict['reason']})" if verdict["verdict"] == "exempt" or objected else ""
+        outright = verdict["verdict"] == "exempt" or objected or job.suspended
+        why = f" ({verdict['reason']})" if outright else ""
         say("", f"{verdict['rule']}: {verdict['verdict']}{why}")
         for comparison in verdict["comparisons"]:
             say(f"  {comparison['verdict']:8}{Detail(**comparison).words(coverage_below=101)}")
-        say(f"  Next: {verdict['next']}.")
+        if not found.ended:
+            say(f"  Next: {verdict['next']}.")
     judged = {verdict["rule"] for verdict in result["verdicts"]}
     for name, rule in config.policy.rules.items():
         if name not in judged:
             gpuless = rule.when.needs_gpu and not any(node.gpus for node in job.nodes)
             why = "the job has no GPU" if gpuless else 'the job is outside its "match"'
             say("", f"{name}: does not apply, as {why}")
-    _show_events(found.events, zone)
 
 
 def _show_diagnosis(job: Job, evidence: Evidence, at: float, zone: tzinfo) -> None:
-    """In the words of the mail."""
+    """Prints the diagnosis in the words of the mail."""
     worded = entry([Notice(job, "", 0, evidence)], at, zone, "")
     cause = evidence.cause
     say("", f"{cause or 'No cause is known'}: {worded.headline}.")
@@ -170,10 +191,14 @@ def _show_diagnosis(job: Job, evidence: Evidence, at: float, zone: tzinfo) -> No
         )
 
 
-def _show_events(events: list[Event], zone: tzinfo) -> None:
-    say("", "So far:" if events else "No notice so far.")
+def _show_events(events: list[Event], zone: tzinfo, has_ended: bool) -> None:
+    if has_ended:
+        say("", "What was recorded:" if events else "No notice, digest or cancel was recorded.")
+    else:
+        say("", "So far:" if events else "No notice so far.")
     for event in events:
-        words = filter(None, (event.rule and f"{event.rule}:", event.what, event.detail))
+        what = "named in a digest to" if event.what is EventKind.DIGEST else event.what
+        words = filter(None, (event.rule and f"{event.rule}:", what, event.detail))
         say(f"  {full_time(event.at, zone)}  {' '.join(words)}")
         if event.reason:
             say(f"    because {event.reason}")

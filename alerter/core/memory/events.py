@@ -16,6 +16,7 @@ class EventKind(StrEnum):
     CANCELLED = "cancelled"
     WOULD_CANCEL = "would cancel"
     CANCEL_FAILED = "cancel failed"
+    DIGEST = "digest"  # a digest's mail named the job. The event's `rule` is the digest's name
 
 
 class Event(Struct, frozen=True, omit_defaults=True):

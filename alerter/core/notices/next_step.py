@@ -8,16 +8,45 @@ from alerter.core.memory.tables import Memory
 from alerter.core.memory.tracks import Track, track_key
 from alerter.core.notices.ladder import Ladder
 from alerter.core.notices.plan import Plan
-from alerter.core.policy import Policy, Rule
+from alerter.core.policy import ADMINS, OWNER, SPONSOR, Policy, Rule
+from alerter.core.rules.judge import Judgement
+from alerter.core.rules.reasons import Reasons
+from alerter.core.rules.spoken import spoken_condition
+from alerter.core.text import listed
 from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG
 
 _NOTHING = {
     NONE: "nothing: this rule does not apply to the job",
     OK: "nothing, while the job stays as it is",
     YOUNG: "nothing until the rule can judge the job",
-    UNKNOWN: "nothing while the data cannot tell; timers stand still",
-    EXEMPT: "nothing while it is exempt; timers stand still",
+    UNKNOWN: "nothing while the data cannot tell. That time does not count against the job",
+    EXEMPT: "nothing while the rule leaves the job alone",
 }
+_ROLES = {OWNER: "its owner", SPONSOR: "the account's sponsor", ADMINS: "the admins"}
+
+
+def until_judged(
+    judgement: Judgement,
+    slot: int,
+    reasons: Reasons,
+    memory: Memory,
+    when: Callable[[float], str],
+) -> str:
+    """Says when this rule will judge a young or exempt job. It is empty if no more can be said."""
+    job, verdict, now = reasons.roster[slot], judgement.verdict(slot), reasons.now
+    if verdict is YOUNG and job.suspended:
+        return "nothing until the job runs again"
+    if verdict is YOUNG:
+        time = reasons.judged_from(judgement, slot)
+        if time == math.inf:
+            return "nothing, as this rule cannot judge a job that was suspended"
+        if time - now > job.limit - job.elapsed(now):
+            return "nothing, as the job reaches its time limit before this rule can judge it"
+        return f"nothing until {when(time)}, when this rule can judge the job"
+    if verdict is EXEMPT:
+        time = reasons.exemption(judgement, slot, memory.snoozed).until
+        return f"nothing until {when(time)}, when that ends" if time < math.inf else ""
+    return ""
 
 
 def next_step(
@@ -40,24 +69,31 @@ def next_step(
         return f"a step is due, but {plan.held[key]}"
     if mail := plan.changes.outbox.get(track.waiting) or memory.outbox.get(track.waiting):
         state = "goes out in the next cycle" if not mail.tries else "is waiting for the relay"
-        return f"a mail to {', '.join(mail.to)} {state}"
+        return f"a mail to {_recipients(mail.to)} {state}"
     words = _ahead(track, Ladder(rule, policy.arms(rule, job.leader)), when)
     return f"{words} (a shadow rule: only recorded)" if rule.shadow else words
+
+
+def _recipients(to: tuple[str, ...]) -> str:
+    return listed([_ROLES.get(each, each) for each in to])
 
 
 def _ahead(track: Track, ladder: Ladder, when: Callable[[float], str]) -> str:
     if track.step >= len(ladder.rule.steps):
         wakes = ladder.wakes_at(track)
         return (
-            f"mailed again on {when(wakes)}, if still low" if wakes < math.inf else "nothing more"
+            f"another mail on {when(wakes)}, if nothing changes"
+            if wakes < math.inf
+            else "nothing more"
         )
     step = ladder.rule.steps[track.step]
     time = when(max(ladder.next_at(track), (step.cancel and track.deadline) or 0))
-    condition = f", if still low{f' and {step.when}' if step.when else ''}"
+    also = f" and {spoken_condition(step.when)}" if step.when else ""
+    condition = f", if nothing changes{also}"
     if not step.cancel:
-        return f"a mail to {', '.join(step.to)} from {time}{condition}"
+        return f"a mail to {_recipients(step.to)} from {time}{condition}"
     if not ladder.armed:
         return f"a cancel is recorded, but not carried out, from {time}{condition}"
     if track.deadline is None:
-        return "no cancel, as no relay has accepted a warning for its owner"
-    return f"cancelled once the data reaches {time}{condition}"
+        return "no cancel, as no warning has reached its owner"
+    return f"it is cancelled on {time} or later{condition}"

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from alerter.core import units
 from alerter.core.job import Job
 from alerter.core.memory.alerts import Alert, MailRefused
-from alerter.core.memory.events import EventKind
+from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.log import SentMail
-from alerter.core.memory.mail import AdminMail, Mail, MailKind, Notice, NoticeMail
+from alerter.core.memory.mail import AdminMail, DigestMail, Mail, MailKind, Notice, NoticeMail
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.memory.tracks import array_key
 from alerter.core.notices import ladder
@@ -166,15 +166,26 @@ def settle(mail: Mail, receipt: Receipt, policy: Policy, memory: Memory, now: fl
     decided = receipt.owner in done if to_owner else not receipt.deferred
     if decided and mail.settled is None:
         mail = replace(mail, settled=now)
+        reached = done[receipt.owner] if to_owner else any(done.values())
         if isinstance(mail, NoticeMail):
-            reached = done[receipt.owner] if to_owner else any(done.values())
             _move_ladders(mail, reached, reached and receipt.relayed, memory, changes, now)
+        elif isinstance(mail, DigestMail) and reached:
+            _note_named_jobs(mail, changes, now)
     if is_unsent_notice(mail) and (answered := [*receipt.accepted, *receipt.refused]):
         _note_copies(mail, answered, memory, changes, now)
     changes.outbox[mail.id] = mail if receipt.deferred else None
     if receipt.refused and not isinstance(mail, AdminMail):
         _tell_refusal(mail.user, receipt.refused, policy, memory, changes, now)
     return changes
+
+
+def _note_named_jobs(mail: DigestMail, changes: Changes, now: float) -> None:
+    """Records an event for each job that this digest's mail names."""
+    addresses = ", ".join(address for address, taken in mail.done.items() if taken)
+    for letter in mail.data.letters:
+        for key in (similar.worst.job().key for similar in letter.worst):
+            event = Event(now, key, letter.digest, EventKind.DIGEST, 0, addresses, letter.reason)
+            changes.events.append(event)
 
 
 def _note_copies(

@@ -1,14 +1,22 @@
 """A verdict in words. Made on demand: a cycle needs none of this for most jobs."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from alerter.core import units
 from alerter.core.condition import WHOLE_JOB, Fact, Measure
-from alerter.core.rules.compare import SourceResult, fact_values, gained_in_window, split_is_guessed
-from alerter.core.rules.judge import ConditionResult, Judgement
+from alerter.core.rules.compare import (
+    SourceResult,
+    fact_values,
+    gained_in_window,
+    judged_from,
+    split_is_guessed,
+)
+from alerter.core.rules.judge import ConditionResult, Judgement, snooze_claimed
+from alerter.core.selector import Selector
 from alerter.core.text import counted
 from alerter.core.verdict import EXEMPT, UNKNOWN, YOUNG, Verdict
 from alerter.core.view import View
@@ -36,6 +44,18 @@ class Detail:
         return f"{self.comparison}: {', '.join(figures)}"
 
 
+@dataclass(frozen=True)
+class Exemption:
+    """Why a rule leaves a job alone, and until when."""
+
+    words: str
+    covers: str = ""  # whom it is for, and the admin's reason. An owner may not see this
+    until: float = math.inf
+
+
+_EXCEPTION = "the site has made an exception"
+
+
 class Reasons:
     """Puts the verdicts on one view in words."""
 
@@ -57,8 +77,52 @@ class Reasons:
         """Each comparison of a condition, with what it found for this job."""
         return [self._detail(result, part, slot) for part in result.parts]
 
+    def exemption(
+        self, judgement: Judgement, slot: int, snoozed_at: Mapping[str, float]
+    ) -> Exemption:
+        """Of the exemptions of an exempt job, the one that lasts longest.
+
+        `snoozed_at` says when each owner's snooze was first seen.
+        """
+        job, rule = self.roster[slot], judgement.rule
+        kinds = {_EXCEPTION: rule.exceptions, "an admin has paused its notices": self.view.snoozes}
+        found = [
+            Exemption(words, str(it), min(it.until, self.now + it.first - job.elapsed(self.now)))
+            for words, entries in kinds.items()
+            for it in self._covering(entries, slot)
+        ]
+        snooze_ends = snoozed_at.get(job.key, self.now) + min(snooze_claimed(job), rule.snooze)
+        if self.now < snooze_ends:
+            found.append(Exemption("its owner has paused its notices", until=snooze_ends))
+        by_unless = Exemption("another rule comes first for this job")
+        return max(found, key=lambda it: it.until, default=by_unless)
+
+    def judged_from(self, judgement: Judgement, slot: int) -> float:
+        """When the rule could first find a young job low. It is infinite if that never comes."""
+        result, least = judgement.when, judgement.rule.least_elapsed()
+        times: dict[Fact | Measure, float] = {
+            measure: float(judged_from(measure, source.usage, self.roster, least)[slot])
+            for measure in result.measured
+            if result.parts[measure][slot] == YOUNG.code
+            if (source := result.deciding(measure, slot))
+        }
+        # A line holds as soon as one of its comparisons does, and all lines must hold.
+        return max(
+            min((times[part] for part in line if part in times), default=self.now)
+            for line in result.condition.lines
+        )
+
+    def _covering(self, entries: Iterable[Selector], slot: int) -> list[Selector]:
+        job, now = self.roster[slot], self.now
+        return [
+            it for it in entries if now < it.until and job.elapsed(now) < it.first and it.fits(job)
+        ]
+
     def _outright(self, judgement: Judgement, slot: int) -> str:
+        """The reason that overrides the comparisons, if there is one."""
         if judgement.verdict(slot) == EXEMPT:
+            if exceptions := self._covering(judgement.rule.exceptions, slot):
+                return f"{_EXCEPTION}: {exceptions[0]}"
             return next(words for words, mask in judgement.exemptions if mask[slot])
         if slot in judgement.objections:
             return judgement.objections[slot]
@@ -67,6 +131,7 @@ class Reasons:
         return "the job is suspended" if self.roster[slot].suspended else ""
 
     def _settling(self, judgement: Judgement, slot: int) -> list[Detail]:
+        """The comparisons that have the same verdict as the whole rule."""
         result, verdict = judgement.when, judgement.verdict(slot)
         parts = (part for part, verdicts in result.parts.items() if verdicts[slot] == verdict.code)
         return [self._detail(result, part, slot) for part in parts]
@@ -95,18 +160,20 @@ class Reasons:
         return Detail(part.text, verdict, "", _figure(part, compared, rows), float(coverage))
 
     def _youth(self, measure: Measure, slot: int) -> str:
+        if self.roster[slot].suspended:
+            return "the job is suspended"
         if not self.roster[slot].resumed:
-            return "it has not yet run for the whole window and the lag"
+            return "it has not run long enough yet"
         if measure.window == WHOLE_JOB:
             return "it was suspended for part of its run"
-        return "it was resumed inside the window"
+        return "it was suspended, and has not run long enough since"
 
     def _doubt(self, measure: Measure, compared: SourceResult, slot: int, rows: list[int]) -> str:
         metric, usage, reading = measure.metric, compared.usage, compared.reading
         if usage.error:
             return f"{usage.name} failed"
         if gained_in_window(measure, usage, self.roster.rows[metric.per].since[rows]).any():
-            return "it gained a node or a GPU inside the window"
+            return "it gained a node or a GPU only a short time ago"
         part = "GPU" if metric.per == "gpu" else "node"
         if not reading.alive[rows].all():
             if obstacle := usage.obstacle(metric.collected, slot):

@@ -60,6 +60,7 @@ SECTIONS: dict[type[Section], tuple[str, str]] = {
     schema.TestFile: ("Test file", "../guide/testing-rules.md"),
     schema.TestSection: ("test", ""),
     schema.JobSection: ("test-job", ""),
+    schema.WaitingSection: ("test-waiting", ""),
     schema.ExpectedSection: ("expected", ""),
 }
 HEAD = f"""\

@@ -38,6 +38,43 @@ class Queue(Struct, frozen=True, omit_defaults=True):
     free_gpus: dict[str, list[str]] = {}  # by node that can take jobs: each free GPU's model
 
 
+class QueueBuilder:
+    """Gathers waiting jobs into a `Queue`, in which those that are alike are one entry."""
+
+    def __init__(self) -> None:
+        self._alike: dict[tuple[str, frozenset[str] | None, int, str], tuple[int, float, int]] = {}
+
+    def add(
+        self,
+        user: str,
+        nodes: frozenset[str] | None,
+        gpus: int,
+        gpu_model: str,
+        jobs: int,
+        since: float,
+        job_id: int,
+    ) -> None:
+        """Adds a job, or an array's tasks. `nodes` is None for all; with none, it is left out."""
+        if jobs > 0 and (nodes is None or nodes):
+            key = user, nodes, gpus, gpu_model
+            count, oldest_since, oldest = self._alike.get(key, (0, since, job_id))
+            self._alike[key] = count + jobs, *min((oldest_since, oldest), (since, job_id))
+
+    def queue(self, free_gpus: dict[str, list[str]]) -> Queue:
+        """The queue, oldest first, so that its order does not depend on the listing's."""
+        numbers: dict[frozenset[str] | None, int] = {}
+        waiting = [
+            Waiting(
+                user, numbers.setdefault(nodes, len(numbers)), jobs, since, str(job), gpus, model
+            )
+            for (user, nodes, gpus, model), (jobs, since, job) in sorted(
+                self._alike.items(), key=lambda item: item[1][1:]
+            )
+        ]
+        node_sets = [None if nodes is None else sorted(nodes) for nodes in numbers]
+        return Queue(waiting, node_sets, free_gpus if waiting else {})
+
+
 class Demand(NamedTuple):
     """What other users want of one running job's nodes. The first two are the facts."""
 
@@ -124,9 +161,9 @@ class Demands:
         others = [
             it for number in sorted(sets) for it in self._waiting[number] if it[0].user != owner
         ]
-        for_gpus = [
-            it for it in others if it[0].gpus and (not it[0].gpu_model or it[0].gpu_model in models)
-        ]
+        # A job that holds no GPU keeps none from anybody.
+        offered = {"", *models} if models else set()
+        for_gpus = [it for it in others if it[0].gpus and it[0].gpu_model in offered]
         wanted: Counter[tuple[int, str]] = Counter()
         for each, jobs in for_gpus:
             wanted[each.nodes, each.gpu_model] += jobs * each.gpus

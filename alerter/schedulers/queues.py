@@ -7,6 +7,8 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.queue import Queue
+from alerter.schedulers.gridengine.queue import GridEngineQueue
+from alerter.schedulers.slurm.queue.sources import SavedQueue, SlurmrestdQueue, SqueueQueue
 
 
 class QueueSource(Protocol):
@@ -27,7 +29,13 @@ class NoQueue:
 
 
 # By the name that `source` has under `jobs`.
-QUEUES: dict[str, Callable[[JobsSection], QueueSource]] = {}
+QUEUES: dict[str, Callable[[JobsSection], QueueSource]] = {
+    "slurm": SqueueQueue,
+    "pyslurm": SqueueQueue,
+    "slurmrestd": SlurmrestdQueue,
+    "gridengine": GridEngineQueue,
+    "file": SavedQueue,
+}
 
 
 def open_queue(section: JobsSection) -> QueueSource:

@@ -1,6 +1,8 @@
 """Replays one rule test, and holds what happened against what was expected."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 
 from alerter.config.metrics import MetricsSection
@@ -9,6 +11,7 @@ from alerter.config.site import Config
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.memory.events import EventKind
 from alerter.core.metric import METRICS
+from alerter.core.queue import Queue, QueueBuilder
 from alerter.core.units import span
 from alerter.demo.simulated_job import SimulatedJob
 from alerter.metrics.stores.simulated import SimulatedStore
@@ -92,6 +95,7 @@ def _actions(test: TestSection, config: Config, begins: float) -> list[Action]:
         times[-1],
         [SimulatedStore(lambda start, end: simulated, section.interval) for section in sections],
         cycles=times,
+        queue_at=partial(_queue, test, begins) if config.policy.reads_queue else None,
     )
     letters = [
         Action(
@@ -119,6 +123,15 @@ def _actions(test: TestSection, config: Config, begins: float) -> list[Action]:
         if event.what in (EventKind.MAILED, EventKind.SHADOW, *_CANCELS)
     )
     return sorted((*notices, *letters))
+
+
+def _queue(test: TestSection, begins: float, now: float) -> Queue:
+    builder = QueueBuilder()
+    for number, each in enumerate(test.waiting):
+        if each.start <= now - begins < (each.until or math.inf):
+            nodes, model = frozenset(each.node) or None, each.gpu_model.lower()
+            builder.add(each.user, nodes, each.gpus, model, each.count, begins + each.start, number)
+    return builder.queue({})
 
 
 def _simulated(section: MetricsSection) -> MetricsSection:

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Self
 
-from pydantic import ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from alerter.config.document import fold
 from alerter.config.fields import (
@@ -116,6 +116,33 @@ class JobSection(Section):
         return self
 
 
+class WaitingSection(Section):
+    """Jobs that wait for resources. Those of a running job's own user do not count for it."""
+
+    user: Text = "other"
+    """The owner."""
+    count: Annotated[int, whole(1, 1_000_000)] = 1
+    """How many such jobs wait."""
+    gpus: Annotated[int, whole(0, 1000)] = 0
+    """The GPUs that each asks for."""
+    gpu_model: Text = ""
+    """The model that they ask for. Default: any."""
+    node: Many[Text] = []
+    """The nodes that they could run on, as the jobs name them under `node`. Default: all."""
+    start: Duration = Field(0, alias="from")
+    """How long after the test begins they begin to wait."""
+    until: Period | None = None
+    """How long after the test begins they cease to wait. Default: never."""
+
+    @model_validator(mode="after")
+    def _check_keys_together(self) -> Self:
+        if self.until is not None and self.until <= self.start:
+            raise Misplaced('"until" must be later than "from"', "until")
+        if self.gpu_model and not self.gpus:
+            raise Misplaced('"gpu_model" needs "gpus", the number that each asks for', "gpu_model")
+        return self
+
+
 class ExpectedSection(Section):
     """A notice or a digest that must be sent."""
 
@@ -162,6 +189,8 @@ class TestSection(Section):
     """
     jobs: Annotated[Many[JobSection], Filled]
     """The jobs."""
+    waiting: Many[WaitingSection] = []
+    """The queue, for `waiting_jobs` and `waiting_gpus`. Default: nobody waits."""
     expect: Many[ExpectedSection]
     """**Every** notice of the test, in any order. `[]` for none."""
 
@@ -174,6 +203,10 @@ class TestSection(Section):
     def _check_keys_together(self) -> Self:
         if len(set(self.ids)) < len(self.ids):
             raise Misplaced("two jobs have the same id", "jobs")
+        for number, waiting in enumerate(self.waiting):
+            if waiting.node and not any(job.node for job in self.jobs):
+                message = 'no job names its nodes: give the jobs a "node" too'
+                raise Misplaced(message, "waiting", number, "node")
         for number, expected in enumerate(self.expect):
             if expected.job and expected.job not in self.ids:
                 message = f'no job has the id "{expected.job}". {likely(expected.job, self.ids)}'

@@ -1,0 +1,1 @@
+"""Slurm's pending jobs, and the nodes that each of them could run on."""

@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import IO
 
 from alerter.core.errors import Failure
 
@@ -31,6 +32,7 @@ def output(
     name: str = "",
     env: Mapping[str, str] | None = None,
     unset: tuple[str, ...] = (),
+    stdin: IO[bytes] | None = None,
 ) -> Iterator[bytes]:
     """Runs the command, and yields its output as it comes.
 
@@ -44,7 +46,7 @@ def output(
     try:
         process = subprocess.Popen(
             command,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=inherited | dict(env or {}),

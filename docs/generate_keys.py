@@ -16,6 +16,7 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 from pydantic.fields import FieldInfo
 
 from alerter.config import (
+    channels,
     digests,
     fields,
     history,
@@ -44,6 +45,7 @@ SECTIONS: dict[type[Section], tuple[str, str]] = {
     series.GpuFrom: ("gpu_from", "collectors.md#nvidia-gpu-exporter"),
     series.CpusFrom: ("cpus_from", "metrics.md#node-wide-percentages"),
     mail.MailSection: ("mail", "../guide/mail.md"),
+    channels.ChannelSection: ("channel", "../guide/channels.md"),
     fields.Login: ("login", ""),
     fields.TokenLogin: ("token", ""),
     web.WebSection: ("web", "../guide/web.md"),

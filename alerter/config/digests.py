@@ -19,11 +19,11 @@ from alerter.config.fields import (
     period,
     reads,
 )
-from alerter.config.rules import DefaultsSection, Recipients, SelectorSection
+from alerter.config.rules import Channels, Command, DefaultsSection, Recipients, SelectorSection
 from alerter.core.condition import Condition, ConditionError, Line, parse_line
 from alerter.core.digest import By, Digest, DigestStep
 from alerter.core.digests.facts import KINDS
-from alerter.core.policy import OWNER, SPONSOR
+from alerter.core.policy import JOB, OWNER, SPONSOR
 from alerter.core.schedule import Appointment
 from alerter.core.units import DAY, span
 
@@ -50,14 +50,30 @@ def _parse_totals_line(text: str) -> Line:
 
 
 class DigestStepSection(Section):
-    """Who is mailed, by the number of periods in a row in which the condition was met."""
+    """What is done, by the number of periods in a row in which the condition was met."""
 
     times: Count = 0
     """The number of periods from which this step applies. Default: one more than the step
     before.
     """
-    mail: Recipients
+    mail: Recipients = []
     """The recipients, as in a rule's step. An account has no `owner`."""
+    notify: Channels = []
+    """[Channels](../guide/channels.md) to tell."""
+    run: Command = ()
+    """A [program and its arguments](../guide/actions.md#in-a-digest), started once in each such
+    period. An earlier step must mail the owner.
+    """
+
+    @model_validator(mode="after")
+    def _check_has_an_action(self) -> Self:
+        if not (self.mail or self.notify or self.run):
+            raise ValueError('a step needs "mail", "notify" or "run"')
+        if JOB in self.notify:
+            raise Misplaced('a digest is about jobs that have ended, so "job" is gone', "notify")
+        if any("{job}" in word for word in self.run):
+            raise Misplaced('a digest is about many jobs: only "{user}" is filled in', "run")
+        return self
 
 
 class DigestSection(Section):
@@ -104,6 +120,9 @@ class DigestSection(Section):
                     "tell the members of their own jobs"
                 )
                 raise Misplaced(message, "steps", number, "mail")
+            if step.run and not any(OWNER in earlier.mail for earlier in self.steps[:number]):
+                message = "a command needs a warning first: add the step {mail: owner} before it"
+                raise Misplaced(message, "steps", number, "run")
         before = 0
         for number, times in enumerate(self._times_of_steps()):
             if times <= before or (times > 1 and not number):
@@ -121,7 +140,9 @@ class DigestSection(Section):
     def digest(self, name: str, defaults: DefaultsSection) -> Digest:
         """Builds the policy's digest, with `defaults` for the keys that are not set."""
         steps = tuple(
-            DigestStep(times, tuple(dict.fromkeys(step.mail)))
+            DigestStep(
+                times, tuple(dict.fromkeys(step.mail)), tuple(dict.fromkeys(step.notify)), step.run
+            )
             for times, step in zip(self._times_of_steps(), self.steps, strict=True)
         )
         return Digest(

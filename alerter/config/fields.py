@@ -40,6 +40,7 @@ class Context:
     zone: tzinfo = UTC
     rules: list[str] = field(default_factory=list)
     metrics: dict[str, Metric] = field(default_factory=METRICS.copy)
+    channels: list[str] = field(default_factory=list)
 
 
 def context_of(info: ValidationInfo) -> Context:

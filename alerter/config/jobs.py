@@ -13,6 +13,7 @@ _ONLY_FOR = {
     "path": ("file",),
     "url": ("slurmrestd", "slurm-web"),
     "cluster": ("slurm-web",),
+    "notify_socket": (*LOCAL_SLURM, "slurmrestd", "slurm-web"),
     "gpu_resource": ("gridengine", "file"),
 }
 
@@ -36,6 +37,16 @@ class JobsSection(TokenLogin):
     """A node's logical CPUs, for node-wide percentages. If set, it wins over what Slurm says,
     so set it only where all nodes are alike. Default: the scheduler's count.
     """
+    notify_socket: File | None = None
+    """For `notify: job` on Slurm: the socket of a
+    [helper](../guide/channels.md#the-jobs-own-output) that runs as Slurm's own user. Default:
+    alerter runs `scontrol notify` itself.
+    """
+
+    @property
+    def can_notify(self) -> bool:
+        """Whether a line can be written to a job's output."""
+        return self.source in LOCAL_SLURM or self.notify_socket is not None
 
     @model_validator(mode="after")
     def _check_keys_of_source(self) -> Self:

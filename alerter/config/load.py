@@ -50,7 +50,10 @@ def read(document: Document) -> Config:
     if len(names) > MOST_RULES:
         message = f"there are {len(names):,} rules, and the most is {MOST_RULES}"
         raise Invalid([document.problem(["rules"], message, on_key=True)])
-    config = validate(Config, document, Context(document.path.parent, rules=names))
+    channels = _value_of(document.data, "channels")
+    context = Context(document.path.parent, rules=names)
+    context.channels = list(channels) if isinstance(channels, dict) else []
+    config = validate(Config, document, context)
     config.set_origin(document)
     maps = config.address_maps()
     if problems := [problem for each in maps for problem in each.problems[:MOST_PROBLEMS]]:

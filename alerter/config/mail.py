@@ -149,8 +149,6 @@ class MailSection(Login):
             raise Misplaced('name the domains that jobs may use in "job_domains"', "job_address")
         if bool(self.username) != bool(self.password_file or self.password_env):
             raise ValueError('a login needs "username" and "password_file" or "password_env"')
-        if self.summary and not self.admins:
-            raise Misplaced('a summary goes to "admins": name them', "summary")
         return self
 
     @property

@@ -23,7 +23,7 @@ from alerter.core import hostlist
 from alerter.core.condition import WHOLE_JOB, Condition, Line, parse_line
 from alerter.core.errors import likely
 from alerter.core.memory.diagnosis import Cause
-from alerter.core.policy import ADMINS, OWNER, SPONSOR, Rule, Step
+from alerter.core.policy import ADMINS, JOB, OWNER, SPONSOR, Rule, Step
 from alerter.core.selector import Selector, split_names
 from alerter.core.units import DAY
 
@@ -46,12 +46,48 @@ def _rule_name(value: Any, info: ValidationInfo) -> str:
 def _advice(value: Any) -> dict[str, str]:
     if not isinstance(value, dict):
         return {"default": fields.text_of(value)}
-    found, known = {}, [*Cause, "default"]
+    found = {}
     for key, text in value.items():
-        if (cause := re.sub("[_ ]", "-", key.strip().lower())) not in known:
-            raise Misplaced(f'unknown cause "{key}". {likely(cause, known)}', key)
-        found[cause] = fields.text_of(text)
+        try:
+            found[_cause(key, "default")] = fields.text_of(text)
+        except ValueError as error:
+            raise Misplaced(str(error), key) from None
     return found
+
+
+def _cause(text: str, *also: str) -> str:
+    if (cause := re.sub("[_ ]", "-", text.strip().lower())) not in (known := [*Cause, *also]):
+        raise ValueError(f'unknown cause "{text}". {likely(cause, known)}')
+    return cause
+
+
+def _channel_name(value: Any, info: ValidationInfo) -> str:
+    name, channels = fields.text_of(value), [JOB, *fields.context_of(info).channels]
+    if known := next((each for each in channels if each.lower() == name.lower()), None):
+        return known
+    raise ValueError(f'no channel is named "{name}". {likely(name, channels)}')
+
+
+def _command(value: Any, info: ValidationInfo) -> tuple[str, ...]:
+    if not isinstance(value, list):
+        if " " in fields.text_of(value):
+            raise ValueError('no shell reads this: write a list, like [/bin/program, "{job}"]')
+        value = [value]
+    if not value:
+        raise ValueError("this list is empty: name a program, and then its arguments")
+    for number, word in enumerate(value):
+        if not isinstance(word, str):
+            raise Misplaced('expected one word. Put "{job}" and "{user}" in quotes.', number)
+        if not word.isprintable() or not (word or number):
+            raise Misplaced("expected one line of text", number)
+        for name in re.findall(r"(?<![$%])\{([A-Za-z_]+)\}", word):
+            if name not in ("job", "user") or not number:
+                message = (
+                    f'only "{{job}}" and "{{user}}" are filled in, in arguments: not {{{name}}}'
+                )
+                raise Misplaced(message, number)
+    program = str(fields.path_of(value[0], info).absolute()) if "/" in value[0] else str(value[0])
+    return (program, *map(str, value[1:]))
 
 
 def _recipient(text: str) -> str:
@@ -74,6 +110,8 @@ def _nodes(text: str) -> list[str]:
 When = Annotated[Many[Annotated[Line, Reader(_parse_condition_line, kind="condition")]], Filled]
 Repeat = Annotated[Many[Annotated[float, reads(_repeat, "duration")]], Filled]
 Recipients = Annotated[Many[Annotated[str, reads(_recipient, "recipient")]], Filled]
+Channels = Annotated[Many[Annotated[str, Reader(_channel_name, kind="name")]], Filled]
+Command = Annotated[tuple[str, ...], Reader(_command, kind="list of text")]
 RuleName = Annotated[str, Reader(_rule_name, kind="name")]
 Names = Annotated[Many[Annotated[list[str], reads(split_names, "pattern")]], Filled]
 
@@ -137,28 +175,45 @@ class StepSection(Section):
     """
     mail: Recipients = []
     """`owner`, `admins`, `sponsor` (of the job's account), or addresses."""
+    notify: Channels = []
+    """[Channels](../guide/channels.md) to tell. `job` is the job's terminal or error output."""
+    run: Command = ()
+    """A [program and its arguments](../guide/actions.md), started once for a job, with no shell.
+    It must come after a mail to the owner.
+    """
     cancel: Flag = False
     """End the job and tell its owner. This step must be last, and after a mail to the owner."""
     when: When = []
     """A further condition. The ladder waits at this step until it holds."""
+    causes: Annotated[Many[Annotated[str, reads(_cause, "cause")]], Filled] = []
+    """The step is only for jobs with one of these [causes](causes.md). Default: for all."""
 
     @model_validator(mode="after")
     def _check_has_an_action(self) -> Self:
-        if not self.mail and not self.cancel:
-            raise ValueError('a step needs "mail" or "cancel: true"')
+        if not (self.mail or self.notify or self.run or self.cancel):
+            raise ValueError('a step needs "mail", "notify", "run" or "cancel: true"')
         return self
 
-    def step(self) -> Step:
-        """Builds the policy's step. A cancel always mails the owner."""
-        to = dict.fromkeys([OWNER, *self.mail] if self.cancel else self.mail)
+    def steps(self) -> list[Step]:
+        """Builds the policy's steps. A command is one of its own, before the rest of this one.
+
+        A cancel always mails the owner.
+        """
+        to = tuple(dict.fromkeys([OWNER, *self.mail] if self.cancel else self.mail))
         when = Condition(tuple(self.when)) if self.when else None
-        return Step(tuple(to), self.after, when, self.cancel)
+        causes, notify = tuple(self.causes), tuple(dict.fromkeys(self.notify))
+        found = [Step((), self.after, when, run=self.run, causes=causes)] if self.run else []
+        if to or notify:
+            after = 0 if self.run else self.after
+            found.append(Step(to, after, when, self.cancel, notify, causes=causes))
+        return found
 
 
-def _check_cancel_step(steps: list[StepSection]) -> list[StepSection]:
+def _check_actions(steps: list[StepSection]) -> list[StepSection]:
     for number, step in enumerate(steps):
-        if step.cancel and not any(OWNER in earlier.mail for earlier in steps[:number]):
-            message = "a cancel needs a warning first: add the step {mail: owner} before it"
+        if (step.cancel or step.run) and not any(OWNER in it.mail for it in steps[:number]):
+            action = "a cancel" if step.cancel else "a command"
+            message = f"{action} needs a warning first: add the step {{mail: owner}} before it"
             raise Misplaced(message, number)
         if step.cancel and number < len(steps) - 1:
             message = 'nothing follows a cancel: its own "mail" says who else is told of it'
@@ -193,7 +248,7 @@ class RuleSection(DefaultsSection):
     """The jobs that the rule is for. Default: all."""
     unless: Many[RuleName] = []
     """Other rules. A job is `exempt` while one of them finds it `low`, `young` or `unknown`."""
-    steps: Annotated[Many[StepSection], Filled, AfterValidator(_check_cancel_step)] = []
+    steps: Annotated[Many[StepSection], Filled, AfterValidator(_check_actions)] = []
     """The ladder. Default: mail the owner."""
     advice: Annotated[dict[str, str], Reader(_advice, kind="text, or map to text")] = {}
     """Text to add to the mail. A map gives a text for each [cause](causes.md), and a `default`."""
@@ -214,7 +269,7 @@ class RuleSection(DefaultsSection):
         return Rule(
             name=name,
             when=Condition(tuple(self.when)),
-            steps=tuple(step.step() for step in self.steps) or (Step(),),
+            steps=tuple(step for each in self.steps for step in each.steps()) or (Step(),),
             repeat=tuple(setting("repeat")),
             coverage=setting("coverage"),
             snooze=setting("snooze"),

@@ -1,7 +1,9 @@
 """The whole of rules.yaml, and the policy that it states."""
 
+import re
+import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, tzinfo
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -14,6 +16,7 @@ from tzlocal import get_localzone
 
 from alerter.config.addressmap import AddressMap, load_map
 from alerter.config.addresstable import Kind
+from alerter.config.channels import ChannelSection
 from alerter.config.digests import DigestSection
 from alerter.config.document import Document
 from alerter.config.entries import Entry, never_matching
@@ -41,7 +44,7 @@ from alerter.config.rules import DefaultsSection, RuleSection
 from alerter.config.web import WebSection
 from alerter.core import units
 from alerter.core.condition import WHOLE_JOB
-from alerter.core.policy import ADMINS, SPONSOR, Breaker, Policy, Watchdog
+from alerter.core.policy import ADMINS, JOB, SPONSOR, Breaker, Policy, Watchdog
 from alerter.core.schedule import Calendar
 from alerter.core.units import DAY, GIB, HOUR, MINUTE
 
@@ -129,6 +132,14 @@ class Config(Section):
     """Let steps cancel jobs. While false, a cancel is only recorded."""
     cancels_per_hour: Count = 10
     """The most cancels to try in an hour."""
+    allow_run: Flag = False
+    """Let steps start commands. While false, a command is only recorded."""
+    runs_per_hour: Count = 10
+    """The most commands to start in an hour."""
+    run_timeout: Period = MINUTE
+    """The time after which a command is killed."""
+    channels: dict[str, ChannelSection] = {}
+    """Webhooks and chats, by name."""
     breaker: BreakerSection = Field(default_factory=BreakerSection)
     """The guard against outages."""
     watchdog: WatchdogSection = Field(default_factory=WatchdogSection)
@@ -152,11 +163,17 @@ class Config(Section):
         if self.allow_cancel and self.jobs.source == "slurm-web":
             message = 'Slurm-web cannot cancel a job: use "source: slurmrestd" under "jobs"'
             raise Misplaced(message, "allow_cancel")
+        for name in self.channels:
+            if name.lower() == JOB or not re.fullmatch(r"[\w.-]+", name):
+                message = f'a channel\'s name is one word, and not "{JOB}", which is built in'
+                raise Misplaced(message, "channels", name)
+        if self.mail and self.mail.summary and not (self.mail.admins or self.policy.admin_channels):
+            raise Misplaced('a summary goes to "admins": name them', "mail", "summary")
         for name, rule in self.policy.rules.items():
             if not name or not name.isprintable():
                 raise Misplaced("a rule's name is one line of text", "rules", name)
-            for number, step in enumerate(rule.steps):
-                self._require_addresses(step.to, "rules", name, "steps", number, "mail")
+            for number, step in enumerate(self.rules[name].steps):
+                self._require_addresses(step.mail, "rules", name, "steps", number, "mail")
             for measure in rule.measures():
                 for source in self.metrics:
                     most = MOST_INTERVALS * source.interval
@@ -203,6 +220,10 @@ class Config(Section):
             at_most_every=mail.at_most_every,
             allow_cancel=self.allow_cancel,
             cancels_per_hour=self.cancels_per_hour,
+            allow_run=self.allow_run,
+            runs_per_hour=self.runs_per_hour,
+            channels=frozenset(self.channels),
+            admin_channels=tuple(name for name, it in self.channels.items() if it.admins),
             breaker=Breaker(breaker.share, breaker.users, breaker.within, 100 * breaker.idle)
             if breaker.enabled
             else None,
@@ -262,6 +283,22 @@ class Config(Section):
             message = f'"unless" goes in a circle: {" -> ".join(circle)}. Remove one of them.'
             raise Misplaced(message, "rules", circle[0], "unless") from None
 
+    def _warnings_of_steps(self) -> Iterator[str]:
+        for name, rule in self.policy.rules.items():
+            if not self.jobs.can_notify and any(JOB in step.notify for step in rule.steps):
+                yield (
+                    f'source "{self.jobs.source}" cannot write to a job\'s output, so '
+                    f'"notify: job" does nothing in rule "{name}"'
+                )
+        rules, digests = self.policy.rules.values(), self.policy.digests.values()
+        commands = [step.run for rule in rules for step in rule.steps]
+        commands += (step.run for digest in digests for step in digest.steps)
+        for program in sorted({command[0] for command in commands if command}):
+            if not shutil.which(program):
+                yield f'"run" names {program}, which is missing or not executable'
+        if any(commands) and self.allow_run and self.mail and self.mail.folder:
+            yield "mail in a folder warns nobody, so no command will be started"
+
     def warnings(self) -> list[str]:
         """Lists the settings that are valid, but probably not what the admin meant."""
         collected = {name for source in self.metrics for name in source.series}
@@ -275,6 +312,7 @@ class Config(Section):
             for source in self.metrics
             if source.source in POLLED and source.interval < self.every
         ]
+        found += self._warnings_of_steps()
         found += never_matching(self.entries(), time.time())
         found += (str(warning) for each in self.address_maps() for warning in each.warnings)
         if self.mail is None:

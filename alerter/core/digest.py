@@ -32,6 +32,8 @@ class DigestStep:
 
     times: int
     to: tuple[str, ...]
+    notify: tuple[str, ...] = ()
+    run: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

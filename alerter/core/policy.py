@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +15,7 @@ from alerter.core.selector import Selector
 from alerter.core.units import DAY, span
 
 OWNER, ADMINS, SPONSOR = "owner", "admins", "sponsor"
+JOB = "job"  # the channel that every site has: a job's terminal or error output
 
 
 def titled(name: str, shadow: bool) -> str:
@@ -29,12 +31,27 @@ class Step:
     after: float = 0
     when: Condition | None = None
     cancel: bool = False
+    notify: tuple[str, ...] = ()  # channels
+    run: tuple[str, ...] = ()  # a command. Such a step does nothing else
+    causes: tuple[str, ...] = ()  # if there are any, it is only for jobs with one of them
+
+    @property
+    def acts(self) -> bool:
+        """Whether it does something to the job, and so needs a warning first."""
+        return self.cancel or bool(self.run)
+
+    def is_for(self, cause: str | None) -> bool:
+        """Whether it applies to a job with that cause. No cause fits no list of causes."""
+        return not self.causes or cause in self.causes
 
     def __str__(self) -> str:
         words = [f"after {span(self.after)}"] if self.after else []
         words += ["cancel"] if self.cancel else []
         words += [f"mail {' and '.join(self.to)}"] if self.to else []
+        words += [f"notify {' and '.join(self.notify)}"] if self.notify else []
+        words += [f"run {shlex.join(self.run)}"] if self.run else []
         words += [f"when {self.when}"] if self.when else []
+        words += [f"for {' or '.join(self.causes)}"] if self.causes else []
         return ", ".join(words)
 
 
@@ -61,6 +78,11 @@ class Rule:
         return self.steps[-1].cancel
 
     @cached_property
+    def runs(self) -> bool:
+        """Whether any step starts a command."""
+        return any(step.run for step in self.steps)
+
+    @cached_property
     def shape(self) -> str:
         """Identifies what a warning stands for: the conditions and the steps.
 
@@ -73,7 +95,9 @@ class Rule:
             for when in conditions
         ]
         steps = [(float(step.after), step.cancel, OWNER in step.to) for step in self.steps]
-        return hashlib.sha256(repr((lines, steps)).encode()).hexdigest()[:12]
+        newer = [(step.run, sorted(map(str, step.causes))) for step in self.steps]
+        parts = (lines, steps, newer) if any(map(any, newer)) else (lines, steps)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
     @cached_property
     def text(self) -> str:
@@ -154,6 +178,10 @@ class Policy:
     job_addresses: bool  # whether a job's own --mail-user decides where its mail goes
     digests: dict[str, Digest] = field(default_factory=dict)
     prices: Prices | None = None
+    allow_run: bool = False
+    runs_per_hour: int = 0
+    channels: frozenset[str] = frozenset()
+    admin_channels: tuple[str, ...] = ()  # those that get the admins' alerts and summaries
 
     def measures(self) -> Iterator[Measure]:
         """The comparisons of measurements in all rules."""

@@ -72,6 +72,7 @@ class Entry:
     snooze_replaces: str
     cancel_at: str
     cancel_if: str
+    action_at: str  # from when the site's own command may be started for the job
     url: str
 
 
@@ -103,6 +104,7 @@ def entry(
 ) -> Entry:
     """Words the notices of one job or one array, which may be under several rules."""
     warnings = [notice for notice in notices if notice.wait is not None]
+    actions = [notice.run_wait for notice in notices if notice.run_wait is not None]
     lead = min(notices, key=lambda it: (it.wait is None, not it.evidence.metric))
     job, evidence, commands = lead.job, lead.evidence, commands_for(lead.job)
     jobs = list({notice.job.key: notice.job for notice in notices}.values())
@@ -152,6 +154,7 @@ def entry(
         if first
         else "",
         cancel_if=first.cancel_if if first and all(it.cancel_if for it in warnings) else "",
+        action_at=full_time(now + min(actions), zone) if actions else "",
         url=site and f"{site}/jobs/{job.id}",
     )
 

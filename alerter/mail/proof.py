@@ -101,6 +101,8 @@ def samples() -> list[Mail]:
         alerts.RuleBlind("rule", 0, 1, 1, {"why": 1}),
         alerts.MailRefused("user", {"user@example.edu": "550"}),
         alerts.CardsCrossed(["gpu1"]),
+        alerts.ChannelFailed("chat", "why"),
+        alerts.RunFailed("command", "user", "why"),
         alerts.CancelFailed("7", "user", "why"),
     ]
     return mails + [AdminMail(alert, to=(ADMINS,), created=0) for alert in topics]

@@ -16,7 +16,7 @@ from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.log import LogEntry
 from alerter.core.memory.mail import Mail
 from alerter.core.memory.tables import Changes, Memory
-from alerter.core.notices import cancel, outbox
+from alerter.core.notices import cancel, outbox, posts, runs
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.policy import OWNER
 from alerter.core.queue import Queue
@@ -177,6 +177,12 @@ class _Replay:
         cancel.confirm(plan.cancel, self.policy, cancelled, now)
         self._apply(cancelled)
         self._send(plan.send + cancelled.mails(), now)
+        for run in plan.run:  # A replay starts no command, and takes each as if it had ended well.
+            self._apply(runs.start(run, self.memory, now))
+            runs.finish(self.memory.runs[run.id], "", self.policy, ran := Changes(), now)
+            self._apply(ran)
+        for post in list(self.memory.posts.values()):
+            self._apply(posts.settle(post, None, self.policy, self.memory, now))
 
     def _send_digests(self, situation: Situation, tripped: bool) -> None:
         if self.policy.digests:
@@ -198,7 +204,7 @@ class _Replay:
         self.outcome.events += changes.events
         self.outcome.log += changes.log
         for event in changes.events:
-            if event.what in (EventKind.MAILED, EventKind.SHADOW):
+            if event.what in (EventKind.MAILED, EventKind.SHADOW, EventKind.NOTIFIED):
                 self.outcome.flagged[event.rule].add(event.job)
                 self._watched[event.rule].add(self.roster.slots[event.job])
 

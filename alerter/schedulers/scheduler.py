@@ -73,6 +73,10 @@ class Scheduler:
         """Returns the scheduler's own name for the cluster, or "" if it cannot be read."""
         return ""
 
+    def why_no_notify(self, section: JobsSection) -> str:
+        """Tells `doctor` why a line cannot be written to other users' jobs, or "" if it can."""
+        return f'source "{section.source}" has no way to write to a job\'s output'
+
     def hidden_jobs(
         self, section: JobsSection, users: Collection[str], seen: str
     ) -> HiddenJobs | None:

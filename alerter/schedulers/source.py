@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+from alerter.core.errors import Failure
 from alerter.core.job import Job
 
 MOST_GPUS = 1024  # on one node: no source believes a larger number
@@ -30,6 +31,10 @@ class JobSource(ABC):
     @abstractmethod
     def cancel(self, job: Job) -> None:
         """Asks the scheduler to end exactly this job. The caller checks that it has ended."""
+
+    def notify(self, job: Job, line: str) -> None:
+        """Writes one line to the job's terminal or error output. It may run in another thread."""
+        raise Failure("this source of jobs cannot write to a job's output")
 
     def restore(self, state: Path) -> None:  # noqa: B027
         """Takes up what `save` left beside this state. The next `save` goes there too."""

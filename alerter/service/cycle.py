@@ -72,6 +72,7 @@ class Cycle:
         failures = view.failures | reviewer.failures
         failures |= self.dispatch.carry_out(plan, [*self.observer.snoozes], hurry)
         failures |= self._send_digests(Situation(self.policy, view, self.memory, now), plan, hurry)
+        failures |= self.dispatch.notify(hurry)
         self._finish(view, plan, failures, finished, now)
         return failures
 

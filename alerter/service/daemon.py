@@ -19,7 +19,7 @@ from alerter.config.site import Config
 from alerter.core.errors import Failure, Refusal
 from alerter.core.text import counted
 from alerter.core.units import span
-from alerter.service.dispatch import unforeseen
+from alerter.service.bugs import unforeseen
 from alerter.service.health import Health
 from alerter.service.runner import CYCLE, Runner
 from alerter.service.systemd import Systemd

@@ -1,27 +1,32 @@
-"""Carries out a plan: stores it, cancels, and sends, recording each outcome as it comes."""
+"""Carries out a plan: stores it, acts, and sends, recording each outcome as it comes."""
 
 import logging
+import tempfile
 import time
-import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
+from alerter import process
+from alerter.channels.message import line_for_job, message
 from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.memory.events import EventKind
 from alerter.core.memory.mail import Cancel, Mail
+from alerter.core.memory.posts import Run
 from alerter.core.memory.tables import Changes, Memory
-from alerter.core.notices import cancel, outbox
+from alerter.core.notices import cancel, outbox, runs
 from alerter.core.notices.outbox import Receipt
 from alerter.core.notices.plan import Plan
+from alerter.core.policy import JOB
 from alerter.core.units import MINUTE
 from alerter.mail.compose import Composer
 from alerter.mail.courier import Courier
 from alerter.schedulers.source import JobSource
+from alerter.service.bugs import unforeseen
+from alerter.service.posting import Posting
 from alerter.state import notes
 from alerter.state.state import Snooze, State
 
@@ -30,19 +35,13 @@ _DEFERRALS_IN_A_ROW = 5  # more than that is the relay asking us to slow down
 _LOOKS_AFTER_CANCEL = (0.2, 1, 3)  # seconds before each
 # Bytes that an outcome may need, with SQLite's journal: for any outcome, and for each notice in it.
 _ROOM, _ROOM_PER_NOTICE = 256 * 1024, 16 * 1024
+_LEAST_RUN_TIME = 10  # seconds
 _NAP = 0.1  # seconds between two looks at `hurry`, while a mail waits for its turn
 _LONGEST_IDLE = 10  # seconds for which a connection is kept unused, as a relay would drop it
 
 
-def unforeseen(error: Exception) -> str:
-    """One line for a bug report. It leaves out the error's words, which could hold a secret."""
-    frames = traceback.extract_tb(error.__traceback__)[-6:]
-    where = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
-    return f"a bug in alerter: {type(error).__name__} at {where}"
-
-
 class Dispatch:
-    """The only code that sends a mail or cancels a job."""
+    """The only code that sends a mail or a post, starts a command, or cancels a job."""
 
     def __init__(
         self,
@@ -56,22 +55,30 @@ class Dispatch:
         self.source, self.clock, self.composer = source, clock, Composer(config)
         if config.templates:
             self.composer.templates.compile_all()  # now, before anybody can edit them
-        self.in_flight = False  # a mail is with the relay, or a cancel with the scheduler
+        self.in_flight = False  # something has been begun whose outcome is not yet stored
+        self._posting = Posting(config, memory, source, clock, self._commit)
         self._undelivered = state.note(notes.MAIL_PROBLEM)
         self._next_mail = 0.0  # by the monotonic clock: when `per_second` allows another
 
     def carry_out(
         self, plan: Plan, snoozes: list[Snooze], hurry: Callable[[], bool]
     ) -> dict[str, str]:
-        """Stores the plan, cancels and sends. Returns what failed.
+        """Stores the plan, cancels, starts commands and mails. Returns what failed.
 
-        `snoozes` are those that the plan knew of. If they have changed, no job is cancelled.
+        `snoozes` are those that the plan knew of. If they have changed, no job is acted on.
         """
         unasked = dict.fromkeys(order.notice.job.key for order in plan.cancel)  # `_ask` stores them
         self._commit(replace(plan.changes, cancels=plan.changes.cancels | unasked))
         failures: dict[str, str] = {}
         told = self._cancel(plan.cancel, snoozes, failures)
+        told += self._run_all(plan.run, snoozes, failures, hurry)
         return failures | self._deliver(plan.send + told, hurry)
+
+    def notify(self, hurry: Callable[[], bool]) -> dict[str, str]:
+        """Sends the posts that are due. Returns what failed."""
+        with self._flight():
+            self._posting.send_due(hurry)
+        return self._posting.failures()
 
     def post(self, changes: Changes, hurry: Callable[[], bool]) -> dict[str, str]:
         """Stores these changes, and sends their mails. Returns what failed."""
@@ -112,19 +119,78 @@ class Dispatch:
         self._commit(changes)
         return changes.mails()
 
-    def _ask(self, order: Cancel, snoozes: list[Snooze], errors: dict[str, str]) -> bool:
-        job = order.notice.job
-        try:
-            objection = cancel.objection(job, self._running([job]).get(job.key))
-        except Failure as failure:
-            errors[job.key] = str(failure)
-            return False
+    def _run_all(
+        self,
+        planned: list[Run],
+        snoozes: list[Snooze],
+        failures: dict[str, str],
+        hurry: Callable[[], bool],
+    ) -> list[Mail]:
+        """Starts these commands in turn, and returns the mails that tell of their failures.
+
+        After a third of a cycle the rest are left to the next, which reviews their jobs again.
+        """
+        mails, end = [], time.monotonic() + max(self.config.every / 3, _LEAST_RUN_TIME)
+        for run in planned:
+            if hurry() or time.monotonic() > end:
+                break
+            try:
+                objections = [self._objection(it.job, snoozes) for it in run.about.notices]
+            except Failure as failure:
+                failures["run"] = f"a command waits, as its job cannot be read again: {failure}"
+                break
+            if not any(objections):
+                with self._flight():
+                    mails += self._run(run, failures)
+        return mails
+
+    def _run(self, run: Run, failures: dict[str, str]) -> list[Mail]:
+        with tempfile.TemporaryFile() as notice:
+            notice.write(message(run.id, run.about, self.config).as_json())
+            notice.seek(0)
+            self.state.require_room(_ROOM + _ROOM_PER_NOTICE)
+            self._commit(runs.start(run, self.memory, self.clock()))
+            changes, why = Changes(), ""
+            try:
+                deque(process.output(run.command, self.config.run_timeout, stdin=notice), maxlen=0)
+            except Failure as failure:
+                why = failures["run"] = str(failure)
+        runs.finish(self.memory.runs[run.id], why, self.policy, changes, self.clock())
+        self._commit(changes)
+        return changes.mails()
+
+    def _objection(self, job: Job, snoozes: list[Snooze]) -> str:
+        """Reads the job again, and says why it must be left alone. Raises Failure."""
+        objection = cancel.objection(job, self._running([job]).get(job.key))
         if self.state.snoozes(self.clock()) != snoozes:
             objection = "an admin has just changed the snoozes"
         if objection:
-            log.info("job %s is not cancelled: %s", job.label, objection)
+            log.info("job %s is left alone: %s", job.label, objection)
+        return objection
+
+    def _tell_job_of_cancel(self, order: Cancel) -> None:
+        """Writes the last line that the job's output can get. A failure holds up nothing."""
+        now, changes = self.clock(), Changes()
+        line = line_for_job(order.notice, now, self.config.timezone, cancelling=True)
+        try:
+            self.source.notify(order.notice.job, line)
+        except Failure as failure:
+            changes.record(order.notice, EventKind.NOTIFY_FAILED, now, f"{JOB}: {failure}")
+        else:
+            changes.record(order.notice, EventKind.NOTIFIED, now, JOB)
+        self._commit(changes)
+
+    def _ask(self, order: Cancel, snoozes: list[Snooze], errors: dict[str, str]) -> bool:
+        job = order.notice.job
+        try:
+            if self._objection(job, snoozes):
+                return False
+        except Failure as failure:
+            errors[job.key] = str(failure)
             return False
         with self._flight():
+            if JOB in order.notify:
+                self._tell_job_of_cancel(order)
             self._commit_cancel(order)
             try:
                 self.source.cancel(job)

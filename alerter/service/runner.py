@@ -8,9 +8,9 @@ from typing import Self
 from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.core.notices import clockstep
+from alerter.service.bugs import unforeseen
 from alerter.service.clock import HostClock
 from alerter.service.cycle import Cycle
-from alerter.service.dispatch import unforeseen
 from alerter.state import notes
 from alerter.state.database import Damaged, Taken, identity
 from alerter.state.state import State

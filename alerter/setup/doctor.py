@@ -13,6 +13,7 @@ from alerter.schedulers.registry import open_source
 from alerter.setup.check_result import CheckResult
 from alerter.setup.checks import (
     cards,
+    channels,
     clocks,
     coverage,
     hosts,
@@ -67,6 +68,7 @@ def examine(config: Config, test_address: str = "") -> Iterator[CheckResult]:
         yield from coverage.shares(config, listed, surveys)
     yield from clocks.skew(config, running, surveys)
     yield state.usable(config)
+    yield from channels.usable(config)
     yield from mail.deliverable(config, running, test_address)
 
 

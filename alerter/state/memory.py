@@ -10,6 +10,7 @@ from msgspec import json
 
 from alerter.core.memory.mail import AnyMail, Cancel
 from alerter.core.memory.objections import Objection
+from alerter.core.memory.posts import Post, Run
 from alerter.core.memory.tables import TABLES, Addressee, Changes, Memory, Moment
 from alerter.core.memory.tracks import Track, Trip
 from alerter.core.queue import Waiting
@@ -44,6 +45,9 @@ _LAYOUTS = {
     "tracks": _Layout("tracks", Track),
     "outbox": _Layout("outbox", AnyMail),
     "cancels": _Layout("cancels", Cancel),
+    "posts": _Layout("posts", Post),
+    "runs": _Layout("runs", Run),
+    "channel_told": _prefixed("channel "),
     "objections": _Layout("objections", Objection),
     "crossed_told": _prefixed("crossed "),
     "array_told": _Layout("arrays", tuple[float, int]),
@@ -59,6 +63,7 @@ _LAYOUTS = {
     "digest_done": _prefixed("digest\t", suffix="\t"),
     "digest_told": _by_addressee("told"),
     "digest_streak": _by_addressee("times"),
+    "digest_warned": _by_addressee("warned"),
 }
 
 

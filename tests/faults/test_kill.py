@@ -12,7 +12,8 @@ from itertools import count
 import pytest
 
 from alerter.state.state import State
-from tests.support.rig import SCANCEL
+from tests.support.hook import Hook
+from tests.support.rig import IDLE, SCANCEL
 from tests.support.servers import wait_for
 
 OWNERS = ["ada", "carl", "dan", "eve"]
@@ -113,7 +114,8 @@ def test_a_cancel_that_was_stored_and_never_asked_for_is_not_announced(rig, monk
 
 
 def test_a_job_that_ends_by_itself_after_a_kill_before_its_cancel_is_not_called_cancelled(rig):
-    die = "import os, alerter.core.cancel as c; c.objection = lambda *_: os.kill(os.getpid(), 9)"
+    die = "import os, alerter.core.notices.cancel as c"
+    die += "; c.objection = lambda *_: os.kill(os.getpid(), 9)"
     rig.job("carl")
     rig.start(prelude=die)
     assert rig.exit_status() == -signal.SIGKILL
@@ -127,8 +129,38 @@ def test_a_job_that_ends_by_itself_after_a_kill_before_its_cancel_is_not_called_
 def test_sigterm_lets_a_cancel_that_is_stored_be_asked_for(rig):
     rig.program("scancel", f"kill $PPID; sleep 1.5; {SCANCEL}")
     rig.job("carl")
-    rig.start(prelude="import alerter.daemon as d; d._GRACE = 1")
+    rig.start(prelude="import alerter.service.daemon as d; d._GRACE = 1")
     assert rig.exit_status() == 0
     assert rig.cancelled == [1]
     assert rig.site.run("run", "--once").status == 0
     assert rig.mailed == ["carl", "carl"]
+
+
+def test_a_post_in_flight_comes_again_with_its_id(rig):
+    with Hook() as hook:
+        hook.on_post = lambda: rig.signal(signal.SIGKILL) if len(hook.posts) == 1 else None
+        rig.site.configure(channels={"tickets": {"webhook": hook.url}})
+        rig.site.rule(IDLE, steps=[{"mail": "owner", "notify": "tickets"}])
+        rig.job("ada")
+        rig.start()
+        assert rig.exit_status() == -signal.SIGKILL
+        for _ in range(2):
+            assert rig.site.run("run", "--once").status == 0
+    first, second = hook.posts
+    assert second == first
+    assert rig.mailed == ["ada"]
+
+
+def test_a_command_that_a_kill_cut_off_is_not_started_again(rig):
+    rig.change("mail", admins="ops@example.edu")
+    rig.program("act", f'echo "$1" >>{rig.bin}/acted; kill -9 $PPID')
+    rig.site.configure(allow_run=True)
+    rig.site.rule(IDLE, steps=[{"mail": "owner"}, {"run": ["act", "{job}"]}])
+    rig.job("ada")
+    rig.start()
+    assert rig.exit_status() == -signal.SIGKILL
+    for _ in range(2):
+        assert rig.site.run("run", "--once").status == 0
+    assert (rig.bin / "acted").read_text() == "1\n"
+    assert rig.mailed == ["ada", "ops"]
+    assert "its outcome is unknown" in rig.relay.mails[1].words

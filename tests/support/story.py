@@ -29,7 +29,7 @@ class Story(MetricStore, JobSource):
         self.site, self.relay, self.now = site, relay, MONDAY
         self.jobs, self.cancelled, self.down = {}, [], set()
         self.sent = []  # clock times, one for each of the relay's mails
-        self.failures = {}
+        self.failures, self.lines = {}, []  # the lines were written to the jobs' output
         self._cycle, self._monkeypatch = None, monkeypatch
         site.configure(
             every="5m",
@@ -122,6 +122,11 @@ class Story(MetricStore, JobSource):
         self.cancelled.append((self.clock, job.label))
         if "the job's end" not in self.down:
             self.change(job.id, end=self.now)
+
+    def notify(self, job, line):
+        if "scontrol" in self.down:
+            raise Failure("Access/permission denied")
+        self.lines.append(line)
 
     def fetch(self, query, start, end):
         if "influx" in self.down:

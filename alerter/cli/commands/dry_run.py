@@ -2,12 +2,14 @@
 
 import argparse
 import logging
+import shlex
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from alerter.channels.message import text_of
 from alerter.cli import digests, mails, options, replay
 from alerter.cli.output import print_json, say, table
 from alerter.config.site import Config
@@ -127,6 +129,12 @@ def _result(found: Preview, config: Config) -> dict[str, Any]:
         },
         "mails": mails.mails_json(((found.at, mail) for mail in found.mails), config),
         "cancels": [{"job": it.notice.job.id, "rule": it.notice.rule} for it in plan.cancel],
+        "posts": [
+            {"channel": it.channel, "text": text_of(it, config)}
+            for it in plan.changes.posts.values()
+            if it
+        ],
+        "runs": [list(it.command) for it in plan.run],
         "digests": digests.if_due_json(found.digests_if_due, config),
         "breaker": plan.tripped,
         "failures": list(found.failures.values()),
@@ -157,6 +165,10 @@ def _show(result: dict[str, Any]) -> None:
         say('Many jobs fell idle together, so the breaker holds notices: see "alerter release".')
     for cancel in result["cancels"]:
         say(f"Would cancel job {cancel['job']} under {cancel['rule']}.")
+    for command in result["runs"]:
+        say(f"Would run: {shlex.join(command)}")
+    for post in result["posts"]:
+        say(f"Would notify {post['channel']}: {' '.join(post['text'].splitlines()[:2])}")
     for mail in result["mails"]:
         say(f"Would mail {mails.recipients(mail)}: {mail['subject']}")
     if not result["mails"]:

@@ -11,11 +11,13 @@ from alerter.core.digests.history import History
 from alerter.core.digests.reading import Finding, Reading
 from alerter.core.digests.sums import ExcusedTime, Sums, about_of, judge, selected
 from alerter.core.digests.users import letters_to_users
+from alerter.core.memory.events import EventKind
 from alerter.core.memory.evidence import Evidence
 from alerter.core.memory.letters import Letter
 from alerter.core.memory.log import LogEntry, LogKind
 from alerter.core.memory.mail import DigestMail, Letters
 from alerter.core.memory.tables import Addressee, Changes, Memory
+from alerter.core.notices import runs
 from alerter.core.notices.outbox import identified
 from alerter.core.notices.plan import Situation
 from alerter.core.policy import SPONSOR, Policy
@@ -76,6 +78,7 @@ def plan_digests(
             if ready and not _awaits_jobs(situation.view, until, now):
                 plan.results.append(work_out(digest, policy, memory, history, due))
                 _remember(plan.results[-1], memory, plan.changes)
+                _notify_and_run(plan.results[-1], situation, plan.changes)
     for mail in mails_of((it for it in plan.results if not it.digest.shadow), policy, now):
         plan.changes.post(mail)
         plan.changes.log += (_log_entry(it, policy, now, mail.id) for it in mail.data.letters)
@@ -100,6 +103,28 @@ def _log_entry(letter: Letter, policy: Policy, now: float, mail: str = "") -> Lo
     )
 
 
+def _notify_and_run(result: DigestResult, situation: Situation, changes: Changes) -> None:
+    """Adds the posts of a digest's steps, and the commands for owners who were told before."""
+    policy, digest, now = situation.policy, result.digest, situation.now
+    for letter in result.letters:
+        step = digest.step(letter.times)
+        about = DigestMail(Letters([letter]), to=(), created=now, user=letter.user)
+        about = identified(about, policy)
+        if not digest.shadow:
+            changes.notify(step.notify, about)
+        if not step.run:
+            continue
+        run = runs.new(step.run, about, f"{digest.name} {letter.user} {result.until}", now)
+        warned = situation.memory.digest_warned.get(_addressee(digest, letter.user), now)
+        if digest.shadow or not policy.allow_run:
+            runs.only_record(run, changes, now)
+        elif warned < result.until:
+            changes.runs[run.id] = run
+        else:
+            why = "not started: no mail of an earlier period has reached the owner"
+            changes.record_all(about, EventKind.RUN_FAILED, now, why)
+
+
 def _awaits_jobs(view: View, until: float, now: float) -> bool:
     """Whether a source that has failed may yet add jobs, or their use, to a period."""
     roster = view.roster
@@ -117,7 +142,7 @@ def _awaits_jobs(view: View, until: float, now: float) -> bool:
 def mails_of(results: Iterable[DigestResult], policy: Policy, now: float) -> list[DigestMail]:
     """The mails for these results. Letters that reach the same people share a mail."""
     shared: dict[tuple[str, frozenset[str], str], list[Letter]] = defaultdict(list)
-    for letter in (letter for each in results for letter in each.posted):
+    for letter in (letter for each in results for letter in each.posted if letter.to):
         account = letter.account if SPONSOR in letter.to or letter.overview else ""
         shared[letter.user, frozenset(letter.to), account].append(letter)
     mails = (
@@ -187,7 +212,9 @@ def _remember(result: DigestResult, memory: Memory, changes: Changes) -> None:
         own = addressee.digest == digest.name and addressee.shadow == digest.shadow
         if own and told <= result.since:
             changes.digest_told[addressee] = changes.digest_streak[addressee] = None
+            changes.digest_warned[addressee] = None
     for letter in result.letters:
         addressee = _addressee(digest, letter.subject)
         changes.digest_told[addressee] = result.until
         changes.digest_streak[addressee] = letter.times
+        changes.digest_warned.pop(addressee, None)  # the periods in a row go on

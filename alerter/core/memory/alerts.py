@@ -57,4 +57,28 @@ class CardsCrossed(_Topic, frozen=True, tag="crossed"):
     nodes: list[str]
 
 
-Alert = BreakerTripped | SourceDown | RuleBlind | MailRefused | CancelFailed | CardsCrossed
+class ChannelFailed(_Topic, frozen=True, tag="channel failed"):
+    """A post did not reach a channel, and is not tried again."""
+
+    channel: str
+    why: str
+
+
+class RunFailed(_Topic, frozen=True, tag="run failed"):
+    """A site's command failed, and is not started again."""
+
+    command: str
+    owner: str
+    why: str
+
+
+Alert = (
+    BreakerTripped
+    | SourceDown
+    | RuleBlind
+    | MailRefused
+    | CancelFailed
+    | CardsCrossed
+    | ChannelFailed
+    | RunFailed
+)

@@ -17,6 +17,11 @@ class EventKind(StrEnum):
     WOULD_CANCEL = "would cancel"
     CANCEL_FAILED = "cancel failed"
     DIGEST = "digest"  # a digest's mail named the job. The event's `rule` is the digest's name
+    NOTIFIED = "notified"  # a channel took it
+    NOTIFY_FAILED = "notify failed"
+    RAN = "ran"  # a site's command
+    WOULD_RUN = "would run"
+    RUN_FAILED = "run failed"
 
 
 class Event(Struct, frozen=True, omit_defaults=True):

@@ -32,6 +32,7 @@ class Notice(Struct, frozen=True, omit_defaults=True):
     waiting_jobs: int = 0  # other users' jobs that wait for what this job holds
     waiting_since: float = 0  # the oldest of them
     waiting_for_gpus: bool = False
+    run_wait: float | None = None  # as `wait`, for the site's command that comes first
 
     @property
     def earliest_cancel(self) -> float:
@@ -61,6 +62,7 @@ class Cancel(Struct, frozen=True, omit_defaults=True):
     outcome: CancelOutcome = CancelOutcome.PENDING
     deadline: float | None = None  # the time that its warning announced
     for_waiting: list[Waiting] = []  # the waiting jobs that it is meant to start, until one does
+    notify: tuple[str, ...] = ()  # the channels that are told of it
 
 
 class MailKind(StrEnum):

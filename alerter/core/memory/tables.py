@@ -1,13 +1,16 @@
 """All that is remembered between cycles, and the changes that a cycle makes to it."""
 
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import NamedTuple
 
 from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.log import LogEntry, SentMail
-from alerter.core.memory.mail import Cancel, Mail, Notice
+from alerter.core.memory.mail import AnyMail, Cancel, DigestMail, Mail, Notice
 from alerter.core.memory.objections import Objection
+from alerter.core.memory.posts import Post, Run
 from alerter.core.memory.tracks import Track, Trip
 from alerter.core.queue import Waiting
 
@@ -36,6 +39,9 @@ class Changes:
     tracks: dict[str, Track | None] = field(default_factory=dict)
     outbox: dict[str, Mail | None] = field(default_factory=dict)
     cancels: dict[str, Cancel | None] = field(default_factory=dict)
+    posts: dict[str, Post | None] = field(default_factory=dict)
+    runs: dict[str, Run | None] = field(default_factory=dict)
+    channel_told: dict[str, float | None] = field(default_factory=dict)
     objections: dict[str, Objection | None] = field(default_factory=dict)
     crossed_told: dict[str, float | None] = field(default_factory=dict)
     array_told: dict[str, tuple[float, int] | None] = field(default_factory=dict)
@@ -51,6 +57,7 @@ class Changes:
     digest_done: dict[str, float | None] = field(default_factory=dict)
     digest_told: dict[Addressee, float | None] = field(default_factory=dict)
     digest_streak: dict[Addressee, float | None] = field(default_factory=dict)
+    digest_warned: dict[Addressee, float | None] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     log: list[LogEntry] = field(default_factory=list)
     sent: list[SentMail] = field(default_factory=list)
@@ -92,6 +99,21 @@ class Changes:
             )
         )
 
+    def record_all(self, about: Mail, what: EventKind, now: float, detail: str) -> None:
+        """Like `record`, for each notice or letter that a post or a command is about."""
+        for notice in about.notices:
+            self.record(notice, what, now, detail)
+        for letter in about.data.letters if isinstance(about, DigestMail) else ():
+            self.log.append(
+                LogEntry(now, what, user=letter.user, rule=letter.digest, detail=detail)
+            )
+
+    def notify(self, channels: Iterable[str], about: AnyMail) -> None:
+        """Adds a post for each of these channels. `about` must have its id."""
+        for channel in channels:
+            key = hashlib.sha256(f"{about.id} {channel}".encode()).hexdigest()[:24]
+            self.posts[key] = Post(key, channel, about)
+
     def post(self, mail: Mail) -> None:
         """Puts a mail in the outbox."""
         self.outbox[mail.id] = mail
@@ -111,6 +133,9 @@ class Memory:
     tracks: dict[str, Track] = field(default_factory=dict)
     outbox: dict[str, Mail] = field(default_factory=dict)
     cancels: dict[str, Cancel] = field(default_factory=dict)  # by job
+    posts: dict[str, Post] = field(default_factory=dict)
+    runs: dict[str, Run] = field(default_factory=dict)
+    channel_told: dict[str, float] = field(default_factory=dict)  # when admins heard of its failure
     objections: dict[str, Objection] = field(default_factory=dict)  # by track
     crossed_told: dict[str, float] = field(default_factory=dict)  # by node: when last suspected
     array_told: dict[str, tuple[float, int]] = field(default_factory=dict)  # as `Track.told`
@@ -127,6 +152,8 @@ class Memory:
     digest_done: dict[str, float] = field(default_factory=dict)  # by name: its last period's end
     digest_told: dict[Addressee, float] = field(default_factory=dict)  # the last letter's period
     digest_streak: dict[Addressee, float] = field(default_factory=dict)  # periods told in a row
+    # When the relay first accepted a letter for the owner, in these periods in a row.
+    digest_warned: dict[Addressee, float] = field(default_factory=dict)
     open: dict[str, Track] = field(default_factory=dict)  # the tracks that are not closed
 
     def apply(self, changes: Changes) -> None:

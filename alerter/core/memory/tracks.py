@@ -29,8 +29,9 @@ class Track(Struct, frozen=True, omit_defaults=True):
     deadline: float | None = None  # the time named in a warning that the relay accepted
     thread: str = ""
     first_told: float | None = None  # when this climb of the ladder first mailed the owner
-    # By step and address: when a copy went, while the step's mail still waited for somebody else.
+    # By step, and address or channel: when a copy went while the step's mail still waited.
     copies: dict[int, dict[str, float]] = {}
+    run_from: float | None = None  # as `deadline`, for the ladder's first command
 
     @property
     def key(self) -> str:

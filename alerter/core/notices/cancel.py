@@ -9,9 +9,10 @@ from alerter.core.memory.alerts import CancelFailed
 from alerter.core.memory.events import EventKind
 from alerter.core.memory.mail import Cancel, CancelledMail, CancelOutcome
 from alerter.core.memory.tables import Changes, Memory
+from alerter.core.notices import posts
 from alerter.core.notices.outbox import Envelope, about_jobs, envelope, tell_admins
 from alerter.core.notices.plan import Situation
-from alerter.core.policy import Policy
+from alerter.core.policy import JOB, Policy
 from alerter.core.rules.judge import snooze_claimed
 from alerter.core.units import HOUR, MINUTE
 
@@ -25,7 +26,7 @@ def room(policy: Policy, memory: Memory, now: float) -> int:
 
 
 def objection(judged: Job, again: Job | None) -> str:
-    """Why a job, read again just before its cancel, must be left alone."""
+    """Why a job, read again just before a cancel or a command, must be left alone."""
     if again is None or again.end is not None or again.key != judged.key:
         return "it has ended or been requeued"
     again = again.after(judged, 0)
@@ -68,6 +69,9 @@ def confirm(cancels: list[Cancel], policy: Policy, changes: Changes, now: float)
         changes.post(mail)
         for it in same:
             changes.record(it.notice, EventKind.CANCELLED, now, deadline=it.deadline, mail=mail.id)
+    for channel in {name for cancel in cancels for name in cancel.notify} - {JOB}:
+        notices = [cancel.notice for cancel in cancels if channel in cancel.notify]
+        posts.about_jobs(CancelledMail, channel, notices, policy, changes, now)
 
 
 def fail(cancel: Cancel, why: str, policy: Policy, changes: Changes, now: float) -> None:

@@ -11,6 +11,7 @@ _OTHER_TIMES = (
     "trouble_told",
     "digest_done",
     "digest_told",
+    "digest_warned",
 )
 
 
@@ -29,7 +30,7 @@ def absorb(memory: Memory, skipped: float, now: float) -> Changes:
 
     changes = Changes()
     for key, track in memory.tracks.items():
-        warned = track.deadline is not None
+        warned = track.deadline is not None or track.run_from is not None
         changes.tracks[key] = replace(
             track,
             clock=moved(track.clock, warned),
@@ -41,9 +42,12 @@ def absorb(memory: Memory, skipped: float, now: float) -> Changes:
                 for step, copies in track.copies.items()
             },
             deadline=track.deadline and track.deadline + skipped,
+            run_from=track.run_from and track.run_from + skipped,
         )
     for key, cancel in memory.cancels.items():
         changes.cancels[key] = replace(cancel, at=moved(cancel.at))
+    for key, run in memory.runs.items():
+        changes.runs[key] = replace(run, at=moved(run.at))
     for key, trip in memory.trips.items():
         over = trip.over and min(trip.over, now)
         last_fall = min(trip.last_fall, now)

@@ -5,7 +5,9 @@ from alerter.core.notices import (
     breaker,
     cancel,
     outbox,
+    posts,
     reviews,
+    runs,
     snoozes,
     steps,
     summary,
@@ -44,8 +46,10 @@ def decide(
     summary.post_when_due(situation, plan)
     snoozes.note_claims(situation, judge.claimed, plan.changes)
     cancel.follow_up(situation, plan.changes)
+    runs.follow_up(situation, plan)
     due = tracks.move(situation, plan, outages)
     unsent = outbox.update_waiting(situation, plan)
+    posts.update_waiting(situation, plan)
     steps.take(situation, plan, due, unsent)
     reviews.keep_objections(situation, plan)
     reviews.tell_of_crossed_cards(situation, plan.changes)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from alerter.core.job import Job
+from alerter.core.memory.posts import Post
 from alerter.core.memory.tables import Memory
 from alerter.core.memory.tracks import Track, track_key
 from alerter.core.notices.ladder import Ladder
@@ -65,13 +66,24 @@ def next_step(
     track = plan.changes.tracks.get(key) or memory.tracks[key]
     if any(order.notice.track == key for order in plan.cancel):
         return "it is cancelled in the next cycle"
+    if any(it.track == key for run in plan.run for it in run.about.notices):
+        return "the site's command is started for it in the next cycle"
+    if (
+        any(it.track == key for post in _new_posts(plan) for it in post.about.notices)
+        and not track.waiting
+    ):
+        return "a notice about it is posted in the next cycle"
     if key in plan.held:
         return f"a step is due, but {plan.held[key]}"
     if mail := plan.changes.outbox.get(track.waiting) or memory.outbox.get(track.waiting):
         state = "goes out in the next cycle" if not mail.tries else "is waiting for the relay"
         return f"a mail to {_recipients(mail.to)} {state}"
-    words = _ahead(track, Ladder(rule, policy.arms(rule, job.leader)), when)
+    words = _ahead(track, Ladder.of(rule, policy, job.leader), when)
     return f"{words} (a shadow rule: only recorded)" if rule.shadow else words
+
+
+def _new_posts(plan: Plan) -> list[Post]:
+    return [post for post in plan.changes.posts.values() if post and not post.tries]
 
 
 def _recipients(to: tuple[str, ...]) -> str:
@@ -87,9 +99,19 @@ def _ahead(track: Track, ladder: Ladder, when: Callable[[float], str]) -> str:
             else "nothing more"
         )
     step = ladder.rule.steps[track.step]
-    time = when(max(ladder.next_at(track), (step.cancel and track.deadline) or 0))
+    time = when(max(ladder.next_at(track), (step.acts and ladder.announced(track)) or 0))
     also = f" and {spoken_condition(step.when)}" if step.when else ""
     condition = f", if nothing changes{also}"
+    if step.causes:
+        condition += f", and if its cause is {' or '.join(step.causes)}"
+    if step.run and not ladder.runs:
+        return f"a command is recorded, but not started, from {time}{condition}"
+    if step.run and track.run_from is None:
+        return "no command, as no warning of it has reached its owner"
+    if step.run:
+        return f"the site's command is started for it on {time} or later{condition}"
+    if not step.to:
+        return f"a notice to {listed(step.notify)} from {time}{condition}"
     if not step.cancel:
         return f"a mail to {_recipients(step.to)} from {time}{condition}"
     if not ladder.armed:

@@ -12,8 +12,16 @@ from alerter.core.job import Job
 from alerter.core.memory.alerts import Alert, MailRefused
 from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.log import SentMail
-from alerter.core.memory.mail import AdminMail, DigestMail, Mail, MailKind, Notice, NoticeMail
-from alerter.core.memory.tables import Changes, Memory
+from alerter.core.memory.mail import (
+    AdminMail,
+    DigestMail,
+    Mail,
+    MailKind,
+    Notice,
+    NoticeMail,
+    SummaryMail,
+)
+from alerter.core.memory.tables import Addressee, Changes, Memory
 from alerter.core.memory.tracks import array_key
 from alerter.core.notices import ladder
 from alerter.core.notices.plan import HOLDS_ALL, Plan, Situation
@@ -56,10 +64,21 @@ def about_jobs(
     return identified(mail, policy)
 
 
-def tell_admins(alert: Alert, policy: Policy, changes: Changes, now: float) -> None:
-    """Posts an alert, if the site has named its admins."""
+def tell_admins(
+    alert: Alert, policy: Policy, changes: Changes, now: float, but_not: str = ""
+) -> None:
+    """Sends an alert to the admins' addresses and channels, `but_not` to the channel so named."""
+    to_admins(AdminMail(alert, to=(ADMINS,), created=now), policy, changes, but_not)
+
+
+def to_admins(
+    mail: AdminMail | SummaryMail, policy: Policy, changes: Changes, but_not: str = ""
+) -> None:
+    """Like `tell_admins`, for a mail that has no id yet."""
+    mail = identified(mail, policy)
     if policy.has_admins:
-        changes.post(identified(AdminMail(alert, to=(ADMINS,), created=now), policy))
+        changes.post(mail)
+    changes.notify((name for name in policy.admin_channels if name != but_not), mail)
 
 
 def is_unsent_notice(mail: Mail) -> bool:
@@ -114,8 +133,12 @@ def _still_true(mail: Mail, situation: Situation, plan: Plan) -> Mail | None:
 
 def attempt(mail: Mail, now: float) -> Mail:
     """The mail as it is stored just before a try."""
-    delay = _BACK_OFF[min(mail.tries, len(_BACK_OFF) - 1)]
-    return replace(mail, tries=mail.tries + 1, next_try=now + delay)
+    return replace(mail, tries=mail.tries + 1, next_try=now + back_off(mail.tries))
+
+
+def back_off(tries: int) -> float:
+    """The seconds from a try to the next, where so many have failed before it."""
+    return _BACK_OFF[min(tries, len(_BACK_OFF) - 1)]
 
 
 def already_copied(mail: Mail, policy: Policy, memory: Memory, now: float) -> set[str]:
@@ -171,6 +194,10 @@ def settle(mail: Mail, receipt: Receipt, policy: Policy, memory: Memory, now: fl
             _move_ladders(mail, reached, reached and receipt.relayed, memory, changes, now)
         elif isinstance(mail, DigestMail) and reached:
             _note_named_jobs(mail, changes, now)
+    if isinstance(mail, DigestMail) and receipt.relayed and receipt.owner in receipt.accepted:
+        for letter in mail.data.letters:
+            if (addressee := Addressee(letter.digest, False, letter.user)) in memory.digest_told:
+                changes.digest_warned[addressee] = memory.digest_warned.get(addressee, now)
     if is_unsent_notice(mail) and (answered := [*receipt.accepted, *receipt.refused]):
         _note_copies(mail, answered, memory, changes, now)
     changes.outbox[mail.id] = mail if receipt.deferred else None
@@ -225,8 +252,7 @@ def _move_ladders(
             notice, what, now, detail, deadline=announced, recipients=addresses, mail=mail.id
         )
         if (track := memory.tracks.get(notice.track)) and track.waiting == mail.id:
-            deadline = now + notice.wait if warned and notice.wait is not None else None
-            track = ladder.told(track, notice.step, now, deadline, to_owner)
+            track = ladder.told(track, notice.step, now, to_owner, notice if warned else None)
             changes.tracks[track.key] = replace(track, thread=track.thread or mail.id)
             if notice.job.array:
                 key = array_key(notice.job, track, notice.step)

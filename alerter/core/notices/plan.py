@@ -5,6 +5,7 @@ from functools import cached_property
 
 from alerter.core.memory.events import Event, EventKind
 from alerter.core.memory.mail import Cancel, Mail
+from alerter.core.memory.posts import Run
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.policy import Policy
 from alerter.core.review.review import Case, Reviews
@@ -49,6 +50,7 @@ class Plan:
     changes: Changes = field(default_factory=Changes)  # to be stored before anything is done
     send: list[Mail] = field(default_factory=list)
     cancel: list[Cancel] = field(default_factory=list)
+    run: list[Run] = field(default_factory=list)
     held: dict[str, str] = field(default_factory=dict)  # by track: why a due step has to wait
     to_review: list[Case] = field(default_factory=list)  # their steps wait for a review
     tripped: bool = False  # the breaker holds all notices

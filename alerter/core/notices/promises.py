@@ -59,17 +59,18 @@ def with_promises(
     others = [
         it for it in _others(notice, situation, judgements, slot) if rule.name not in it.unless
     ]
-    again = ladder.again(track, notice.step)
+    cause = notice.evidence.cause
+    again = ladder.again(track, notice.step, cause)
     again = again and max(again, policy.at_most_every)
-    wait = ladder.wait(track, notice.step, now)
-    notice = replace(notice, again=None if others else again, wait=wait)
+    wait, run_wait = (it(track, notice.step, now, cause) for it in (ladder.wait, ladder.run_wait))
+    notice = replace(notice, again=None if others else again, wait=wait, run_wait=run_wait)
     if wait is not None:
         cancelling = (judgements[it.name] for it in others if policy.arms(it, job.leader))
         ahead = (step.when for step in rule.steps[max(notice.step + 1, track.step) :] if step.when)
         notice = replace(
             notice,
             sooner=min((_soonest_cancel(it, slot, situation) for it in cancelling), default=None),
-            cancel_if=", and ".join(map(spoken_condition, ahead)),
+            cancel_if=", and ".join(dict.fromkeys(map(spoken_condition, ahead))),
         )
     offer = with_snooze(notice, situation, judgements, slot)
     left = (offer.snooze_until or now + offer.snooze) - now
@@ -78,7 +79,8 @@ def with_promises(
         again is not None and again < left and not job.limit - job.elapsed(now) <= again
     )
     climbing = any(OWNER in step.to for step in rule.steps[notice.step + 1 :] if not step.cancel)
-    return offer if wait is not None or climbing or puts_off_a_mail else notice
+    threatens = wait is not None or run_wait is not None
+    return offer if threatens or climbing or puts_off_a_mail else notice
 
 
 def _others(notice: Notice, situation: Situation, judgements: Judgements, slot: int) -> list[Rule]:

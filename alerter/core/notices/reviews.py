@@ -29,13 +29,14 @@ def case_of(job: Job, rule: Rule, track: Track | None) -> Case:
     """What the review needs to know of this job's way up the rule's ladder."""
     if track is None or track.closed is not None or not track.shape.startswith(rule.shape):
         return Case(job, rule)
-    if not rule.cancels or track.step != len(rule.steps) - 1:
+    if track.step >= len(rule.steps) or not (action := rule.steps[track.step]).acts:
         return Case(job, rule)
     mailed = {at for step, (at, _) in track.told.items() if OWNER in rule.steps[step].to}
     # A rule that does not really cancel keeps what was told on an earlier climb.
     warnings = {at for at in mailed if at >= (track.first_told or 0)} | {track.first_told}
-    announced = track.deadline or track.clock + rule.steps[-1].after
-    return Case(job, rule, tuple(sorted(filter(None, warnings))), announced)
+    due = track.clock + action.after
+    announced = (track.deadline or due) if action.cancel else max(track.run_from or 0, due)
+    return Case(job, rule, tuple(sorted(filter(None, warnings))), announced, track.step)
 
 
 def every_case(situation: Situation, plan: Plan) -> Iterator[Case]:

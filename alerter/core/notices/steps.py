@@ -1,4 +1,4 @@
-"""Turns the steps that are due into mails and cancels, or says why one has to wait."""
+"""Turns the steps that are due into mails, posts and actions, or says why one has to wait."""
 
 from collections import defaultdict
 
@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from alerter.core.memory.events import EventKind
 from alerter.core.memory.mail import Cancel, CancelOutcome, Mail, MailKind, Notice, NoticeMail
 from alerter.core.memory.tracks import Track, array_key
-from alerter.core.notices import cancel, outbox, waiting
+from alerter.core.notices import cancel, outbox, posts, runs, waiting
 from alerter.core.notices.ladder import told
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.notices.promises import with_promises, with_waiting
 from alerter.core.notices.reviews import case_of
 from alerter.core.notices.tracks import DueStep
-from alerter.core.policy import OWNER
+from alerter.core.policy import JOB, OWNER
 from alerter.core.queue import Waiting
 
 
@@ -23,14 +23,21 @@ def take(situation: Situation, plan: Plan, due: list[DueStep], unsent: list[Mail
     owed = {mail.user for mail in unsent if outbox.is_unsent_notice(mail) and OWNER in mail.to}
     room = cancel.room(policy, situation.memory, situation.now)
     batches: dict[outbox.Envelope, list[DueStep]] = defaultdict(list)
+    notified: dict[str, list[Notice]] = defaultdict(list)
     for each in sorted(due, key=lambda each: (_idle_from(situation, each), each.track.key)):
         job, step, track = roster[each.slot], each.step, each.track
         if passed := _told_with_its_array(situation, each):
             changes.tracks[track.key] = passed
+        elif step.run and _run_id(each) in situation.memory.runs:
+            changes.tracks[track.key] = replace(track, step=each.number + 1, clock=situation.now)
         elif why := _why_wait(situation, plan, each, room, owed) or _unconfirmed(
             situation, plan, each
         ):
             plan.held[track.key] = why
+        elif not step.is_for(_cause(situation, each)):
+            _pass_over(situation, plan, each)
+        elif step.run:
+            _run(situation, plan, each)
         elif step.cancel and (track.shadow or not each.ladder.armed):
             changes.tracks[track.key] = replace(track, step=each.number + 1)
             changes.record(_notice(situation, plan, each), EventKind.WOULD_CANCEL, situation.now)
@@ -40,8 +47,53 @@ def take(situation: Situation, plan: Plan, due: list[DueStep], unsent: list[Mail
             _mail_in_shadow(situation, plan, each)
         else:
             batches[outbox.envelope(job, step.to, policy)].append(each)
+    cancelled = {order.notice.job.key for order in plan.cancel}
     for batch in batches.values():
-        _post(situation, plan, batch)
+        if left := [each for each in batch if each.track.job not in cancelled]:
+            _tell(situation, plan, left, notified)
+    for channel, notices in notified.items():
+        posts.about_jobs(NoticeMail, channel, notices, policy, changes, situation.now)
+
+
+def _cause(situation: Situation, due: DueStep) -> str | None:
+    diagnosis = situation.reviews[due.track.key].diagnosis
+    return diagnosis.cause if diagnosis else None
+
+
+def _pass_over(situation: Situation, plan: Plan, due: DueStep) -> None:
+    """Leaves out a step that is for other causes than the job's."""
+    track, now = due.track, situation.now
+    if due.number < track.step:
+        track = replace(track, told=track.told | {due.number: (now, track.told[due.number][1])})
+    elif due.step.cancel and due.ladder.armed:
+        # The cause can change again. Then the next reminder is a new warning.
+        track = replace(track, deadline=None)
+    else:
+        track = replace(track, step=due.number + 1, clock=now)
+    plan.changes.tracks[track.key] = track
+    causes, found = " or ".join(due.step.causes), _cause(situation, due) or "not known"
+    plan.held[track.key] = f"that step is only for {causes}, and the cause is {found}"
+
+
+def _once_for(due: DueStep) -> str:
+    """A command starts once for a job, or as often as one rule names it."""
+    earlier = sum(step.run == due.step.run for step in due.ladder.rule.steps[: due.number])
+    return f"{due.track.job} {earlier}"
+
+
+def _run_id(due: DueStep) -> str:
+    return runs.run_id(due.step.run, _once_for(due))
+
+
+def _run(situation: Situation, plan: Plan, due: DueStep) -> None:
+    track, now, notice = due.track, situation.now, _notice(situation, plan, due)
+    about = outbox.about_jobs(NoticeMail, [notice], (), situation.policy, now)
+    run = runs.new(due.step.run, about, _once_for(due), now)
+    if track.shadow or not due.ladder.runs:
+        plan.changes.tracks[track.key] = replace(track, step=due.number + 1, clock=now)
+        runs.only_record(run, plan.changes, now)
+    elif all(other.id != run.id for other in plan.run):
+        plan.run.append(run)
 
 
 def _idle_from(situation: Situation, due: DueStep) -> float:
@@ -63,7 +115,14 @@ def _cancel(situation: Situation, plan: Plan, due: DueStep) -> None:
         plan.held[due.track.key] = "other cancels already make room for the jobs that wait"
         return
     notice, deadline = _notice(situation, plan, due), due.track.deadline
-    order = Cancel(notice, situation.now, due.step.to, deadline=deadline, for_waiting=helped)
+    order = Cancel(
+        notice,
+        situation.now,
+        due.step.to,
+        deadline=deadline,
+        for_waiting=helped,
+        notify=due.step.notify,
+    )
     plan.changes.cancels[job.key] = order
     plan.cancel.append(order)
 
@@ -71,15 +130,16 @@ def _cancel(situation: Situation, plan: Plan, due: DueStep) -> None:
 def _told_with_its_array(situation: Situation, due: DueStep) -> Track | None:
     """The track moved past this step, if a recent mail about the same array has taken it.
 
-    A task that can be cancelled always gets a warning of its own.
+    A task that can be acted on always gets a warning of its own, and so does its own output.
     """
     job, rule, track = situation.view.roster[due.slot], due.ladder.rule, due.track
-    if not job.array or due.ladder.armed or due.step.cancel:
+    only_its_output = due.step.notify == (JOB,) and not due.step.to
+    if not job.array or due.ladder.acts or due.step.acts or only_its_output:
         return None
     last = situation.memory.array_told.get(array_key(job, track, due.number))
     if last is None or situation.now >= last[0] + rule.repeat_after(last[1]):
         return None
-    track = told(track, due.number, situation.now, None, OWNER in due.step.to)
+    track = told(track, due.number, situation.now, OWNER in due.step.to)
     return replace(track, told=track.told | {due.number: last})
 
 
@@ -95,6 +155,11 @@ def _why_wait(situation: Situation, plan: Plan, due: DueStep, room: int, owed: s
     if step.cancel:
         used_up = due.ladder.armed and len(plan.cancel) >= room
         return "the hour's cancels are used up" if used_up else ""
+    if step.run:
+        free = runs.room(situation.policy, situation.memory, situation.now)
+        return (
+            "the hour's commands are used up" if due.ladder.runs and len(plan.run) >= free else ""
+        )
     if why := outbox.why_held(situation, plan, MailKind.NOTICE, job.user, step.to):
         return why
     if OWNER in step.to and job.user in owed and situation.policy.at_most_every:
@@ -113,27 +178,45 @@ def _unconfirmed(situation: Situation, plan: Plan, due: DueStep) -> str:
     return review.holds.get(due.number, "")
 
 
-def _post(situation: Situation, plan: Plan, batch: list[DueStep]) -> None:
-    """One mail for steps with the same envelope. A job that is cancelled now is left out."""
-    cancelled = {order.notice.job.key for order in plan.cancel}
-    if batch := [each for each in batch if each.track.job not in cancelled]:
-        notices = [_notice(situation, plan, each) for each in batch]
-        to = batch[0].step.to
-        mail = outbox.about_jobs(NoticeMail, notices, to, situation.policy, situation.now)
+def _tell(
+    situation: Situation, plan: Plan, batch: list[DueStep], notified: dict[str, list[Notice]]
+) -> None:
+    """Makes one mail for steps with the same envelope, and adds their notices to `notified`."""
+    now, to = situation.now, batch[0].step.to
+    notices = [_notice(situation, plan, each) for each in batch]
+    mail = outbox.about_jobs(NoticeMail, notices, to, situation.policy, now)
+    if to:
         plan.changes.post(mail)
-        for each in batch:
-            plan.changes.tracks[each.track.key] = replace(each.track, waiting=mail.id)
+    for each, notice in zip(batch, notices, strict=True):
+        track, number = each.track, each.number
+        # A step falls due again if its mail is dropped. Its channels must not hear of it twice.
+        copies = track.copies.get(number, {})
+        repeat = each.ladder.rule.repeat_after(track.told.get(number, (0, 0))[1] + 1)
+        channels = [it for it in each.step.notify if it not in copies or now >= copies[it] + repeat]
+        for channel in channels:
+            notified[channel].append(notice)
+        if not to:
+            _told_at_once(situation, plan, each, None)
+            continue
+        if channels:
+            copies = copies | dict.fromkeys(channels, now)
+            track = replace(track, copies=track.copies | {number: copies})
+        plan.changes.tracks[track.key] = replace(track, waiting=mail.id)
 
 
 def _mail_in_shadow(situation: Situation, plan: Plan, due: DueStep) -> None:
     """A shadow rule's mail is only recorded, and counts as accepted at once."""
-    track, to, now = due.track, due.step.to, situation.now
-    wait = due.ladder.wait(track, due.number, now)
-    deadline = None if wait is None else now + wait
-    track = plan.changes.tracks[track.key] = told(track, due.number, now, deadline, OWNER in to)
+    notice = _notice(situation, plan, due)
+    _told_at_once(situation, plan, due, notice)
+    whom = ", ".join((*due.step.to, *due.step.notify))
+    plan.changes.record(notice, EventKind.SHADOW, situation.now, whom)
+
+
+def _told_at_once(situation: Situation, plan: Plan, due: DueStep, warning: Notice | None) -> None:
+    track = told(due.track, due.number, situation.now, OWNER in due.step.to, warning)
+    plan.changes.tracks[track.key] = track
     if (job := situation.view.roster[due.slot]).array:
         plan.changes.array_told[array_key(job, track, due.number)] = track.told[due.number]
-    plan.changes.record(_notice(situation, plan, due), EventKind.SHADOW, now, ", ".join(to))
 
 
 def _notice(situation: Situation, plan: Plan, due: DueStep) -> Notice:

@@ -4,7 +4,7 @@ import numpy as np
 
 from alerter.core.memory.mail import LowJob, Summary, SummaryMail
 from alerter.core.memory.tables import Moment
-from alerter.core.notices.outbox import identified
+from alerter.core.notices.outbox import to_admins
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.policy import ADMINS, titled
 from alerter.core.rules.counts import count_jobs
@@ -25,7 +25,7 @@ def post_when_due(situation: Situation, plan: Plan) -> None:
     plan.changes.last[Moment.SUMMARY_SENT] = now
     if last is not None:
         mail = SummaryMail(_summary(situation, plan), to=(ADMINS,), created=now)
-        plan.changes.post(identified(mail, policy))
+        to_admins(mail, policy, plan.changes)
 
 
 def _summary(situation: Situation, plan: Plan) -> Summary:

@@ -46,10 +46,10 @@ def move(situation: Situation, plan: Plan, outages: Mapping[str, float]) -> list
     roster, due = situation.view.roster, []
     for name, tracks in _open_tracks(situation, plan).items():
         judgement = plan.judgements[name]
-        ladders = [Ladder(judgement.rule, armed) for armed in (False, True)]
+        ladders = [Ladder.of(judgement.rule, situation.policy, leader) for leader in (False, True)]
         for slot in np.flatnonzero(judgement.verdicts == LOW.code).tolist():
             job = roster[slot]
-            ladder = ladders[situation.policy.arms(judgement.rule, job.leader)]
+            ladder = ladders[job.leader]
             old = tracks.pop(slot, None)
             if step := _low(situation, plan, old, ladder, slot, outages.get(job.key)):
                 due.append(step)
@@ -64,7 +64,8 @@ def _open_tracks(situation: Situation, plan: Plan) -> dict[str, dict[int, Track]
     found: dict[str, dict[int, Track]] = {name: {} for name in judgements}
     for track in situation.memory.open.values():
         if track.rule in judgements and (slot := slots.get(track.job)):
-            if track.deadline and _warning_lapsed(situation, track, judgements[track.rule], slot):
+            warned = track.deadline or track.run_from
+            if warned and _warning_lapsed(situation, track, judgements[track.rule], slot):
                 _close(plan, track, now)
             else:
                 found[track.rule][slot] = track
@@ -128,5 +129,5 @@ def _pause(plan: Plan, track: Track, now: float) -> None:
 
 
 def _close(plan: Plan, track: Track, now: float) -> None:
-    closed = replace(track, closed=now, waiting="", deadline=None, paused=None)
+    closed = replace(track, closed=now, waiting="", deadline=None, run_from=None, paused=None)
     plan.changes.tracks[track.key] = closed if track.told or track.copies else None

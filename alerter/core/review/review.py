@@ -34,7 +34,8 @@ class Case:
     job: Job
     rule: Rule
     warnings: tuple[float, ...] = ()  # when its owner was mailed on this climb of the ladder
-    announced: float | None = None  # the time of its cancel, once that is the next step
+    announced: float | None = None  # the time of its cancel or command, once that is next
+    action: int = -1  # the number of that step
 
     @property
     def track(self) -> str:
@@ -83,14 +84,14 @@ def review(case: Case, run: WholeRun, zone: tzinfo) -> Review:
         if step.when and _verdict(run, rule, step) is not LOW
     }
     if case.announced is not None:
-        worked = [time for time in case.warnings if _works_since(run, rule, time)]
-        if any(run.at - time > rule.reach + run.lag for time in worked) and not _works_now(
-            run, rule
-        ):
+        action = rule.steps[case.action]
+        worked = [time for time in case.warnings if _works_since(run, rule, action, time)]
+        long_ago = any(run.at - time > rule.reach + run.lag for time in worked)
+        if long_ago and not _works_now(run, rule, action):
             # The work has left the window, so only a new warning can lead to a cancel.
             return Review(objects("it has worked since its warning", True))
-        if why := _why_no_cancel(run, rule, case.announced, bool(worked)):
-            holds[len(rule.steps) - 1] = why
+        if why := _why_no_action(run, rule, action, case.announced, bool(worked)):
+            holds[case.action] = why
     return Review(evidence=_evidence(run, rule, zone, bool(doubts)), holds=holds, crossed=crossed)
 
 
@@ -114,13 +115,13 @@ def fitted_to(found: Review, job: Job, relatives: Relatives) -> Review:
     return replace(found, evidence=structs.replace(found.evidence, diagnosis=diagnosis))
 
 
-def _why_no_cancel(run: WholeRun, rule: Rule, announced: float, worked: bool) -> str:
+def _why_no_action(run: WholeRun, rule: Rule, action: Step, announced: float, worked: bool) -> str:
     if worked:
         return "its use since the warning is above the rule's threshold"
-    if _works_now(run, rule):
+    if _works_now(run, rule, action):
         return "its latest use is above the rule's threshold"
     recent = run.only_measured_since(announced)
-    if any(_verdict(recent, rule, step) is not LOW for step in (None, rule.steps[-1])):
+    if any(_verdict(recent, rule, step) is not LOW for step in (None, action)):
         return "it has no sample yet from the time that the warning named"
     return ""
 
@@ -134,15 +135,15 @@ def _verdict(run: WholeRun, rule: Rule, step: Step | None = None) -> Verdict:
     return _evaluate(run, rule, step).verdict(run.slot)
 
 
-def _works_now(run: WholeRun, rule: Rule) -> bool:
+def _works_now(run: WholeRun, rule: Rule, action: Step) -> bool:
     """Whether the last final interval, and what has come in since, refutes the rule."""
     return _works_since(
-        run, rule, min((it.until - it.interval for it in run.sources), default=run.at)
+        run, rule, action, min((it.until - it.interval for it in run.sources), default=run.at)
     )
 
 
-def _works_since(run: WholeRun, rule: Rule, time: float) -> bool:
-    """Whether the use since that time refutes the rule, or the condition of its cancel.
+def _works_since(run: WholeRun, rule: Rule, action: Step, time: float) -> bool:
+    """Whether the use since that time refutes the rule, or the condition of its action.
 
     Samples that are not final count too: a collector can miss work, but it does not invent any.
     """
@@ -155,7 +156,7 @@ def _works_since(run: WholeRun, rule: Rule, time: float) -> bool:
             return replace(part, stat=stat, window=max(until - max(time, run.job.start), 1))
         return part
 
-    for when in filter(None, (rule.when, rule.steps[-1].when)):
+    for when in filter(None, (rule.when, action.when)):
         since = Condition(tuple(tuple(map(narrowed, line)) for line in when.lines))
         if evaluate(since, view, 0, 0, until).working[run.slot]:
             return True

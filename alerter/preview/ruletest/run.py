@@ -121,6 +121,7 @@ def _actions(test: TestSection, config: Config, begins: float) -> list[Action]:
         )
         for event in outcome.events
         if event.what in (EventKind.MAILED, EventKind.SHADOW, *_CANCELS)
+        if config.policy.rules[event.rule].steps[event.step].to
     )
     return sorted((*notices, *letters))
 

@@ -18,6 +18,7 @@ from alerter.schedulers.slurm import sacct, sacct_json
 from alerter.schedulers.slurm.accounting import SacctAccounting
 from alerter.schedulers.slurm.commands import SlurmCommands
 from alerter.schedulers.slurm.listing import SqueueReader
+from alerter.schedulers.slurm.notify import ask_helper
 from alerter.schedulers.slurm.programs import output
 from alerter.schedulers.slurm.pyslurm import PyslurmSource
 from alerter.schedulers.slurm.rest.slurmrestd import SlurmrestdSource
@@ -72,6 +73,19 @@ class Slurm(Scheduler):
 
     def cluster_name(self, section: JobsSection) -> str:
         return _slurm_config(section).get("ClusterName", "")
+
+    def why_no_notify(self, section: JobsSection) -> str:
+        if section.notify_socket:
+            try:
+                ask_helper(section.notify_socket, "", section.timeout)  # It names no job.
+            except Failure as failure:
+                return str(failure)
+            return ""
+        if not section.can_notify:
+            return super().why_no_notify(section)
+        if os.geteuid() == 0 or f"({os.geteuid()})" in _slurm_config(section).get("SlurmUser", ""):
+            return ""
+        return "Slurm lets only root and SlurmUser write to a job's output, and not an operator"
 
     def hidden_jobs(
         self, section: JobsSection, users: Collection[str], seen: str

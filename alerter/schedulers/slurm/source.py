@@ -12,6 +12,7 @@ from alerter.core.job import Gpu, Job
 from alerter.core.units import HOUR
 from alerter.schedulers.slurm import gres, sacct_json
 from alerter.schedulers.slurm.listing import SqueueReader
+from alerter.schedulers.slurm.notify import notify
 from alerter.schedulers.slurm.programs import output, sacct_period
 from alerter.schedulers.source import JobSource
 
@@ -68,6 +69,13 @@ class SlurmSource(JobSource):
         # The label, never the raw id: one task's raw id is the whole array's.
         command = ["scancel", f"--user={job.user}", "--state=RUNNING", job.label]
         list(output(command, self.section.timeout))
+
+    def notify(self, job: Job, line: str) -> None:
+        if not self.section.can_notify:
+            raise Failure(
+                f'{self.section.source} cannot write to a job\'s output: set "notify_socket"'
+            )
+        notify(job, line, self.section)
 
     def _require_whole_record(self, job: Job) -> None:
         if missing := self._reader.unsafe_to_cancel(job):

@@ -1,0 +1,181 @@
+"""A site's own commands, and steps that are only for some causes."""
+
+import json
+
+import pytest
+
+from tests.support.hook import Hook
+
+IDLE = "max(gpu.util) < 1% over 30m"
+RUN = {"after": "15m", "run": ["./act", "{job}", "--user={user}"]}
+STOPPED, PAUSES = (
+    "90% for 20m, 0%",
+    "90% for 10m, 0% for 25m, 90% for 10m, 0% for 25m, 90% for 10m, 0%",
+)
+
+
+class Program:
+    def __init__(self, folder):
+        self.path, self.calls_file, self.input = folder / "act", folder / "calls", folder / "input"
+        self.calls_file.touch()
+        self.ends_with("true")
+
+    def ends_with(self, command):
+        self.path.write_text(
+            f'#!/bin/sh\necho "$@" >>{self.calls_file}\ncat >{self.input}\n{command}\n'
+        )
+        self.path.chmod(0o755)
+
+    @property
+    def calls(self):
+        return self.calls_file.read_text().splitlines()
+
+
+@pytest.fixture
+def act(story):
+    story.site.configure(allow_run=True, allow_cancel=True)
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, RUN], snooze="2h")
+    return Program(story.site.folder)
+
+
+def logged(story):
+    events = story.site.run("log", "--since", "2000-01-01", "--json").json["events"]
+    return [event["what"] for event in sorted(events, key=lambda event: event["at"])]
+
+
+def test_a_command_starts_once_after_its_warning_with_the_notice_on_its_input(story, act):
+    story.start(gpu="0% for 50m, 90% for 5m, 0%", label="70_2", array="70", name="$(reboot)")
+    story.run("45m")
+    assert (
+        "automatic action on the job, at the earliest on Mon 4 Jan 00:45"
+        in story.relay.mails[0].words
+    )
+    assert act.calls == []
+    story.restart()
+    story.run("75m")
+    assert act.calls == ["70_2 --user=ada"]
+    assert json.loads(act.input.read_text())["jobs"][0]["id"] == "1"
+    assert logged(story).count("ran") == 1
+
+
+@pytest.mark.parametrize(
+    "hindrance", ["switch", "shadow", "leader", "relay", "refusal", "work", "store"]
+)
+def test_what_stands_in_the_way_of_a_command(story, act, hindrance):
+    story.site.configure(allow_run=hindrance != "switch")
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, RUN], shadow=hindrance == "shadow")
+    story.start(
+        gpu="0%",
+        leader=hindrance == "leader",
+        user="not a name" if hindrance == "refusal" else "ada",
+    )
+    if hindrance == "relay":
+        story.relay.stop()
+    story.run("45m")
+    if hindrance == "work":  # The points come late, so only the review sees them.
+        story.measure("1", "gpu.util", "0% for 32m, 90% for 2m, 0%")
+    if hindrance == "store":
+        story.down.add("influx")
+    story.run("15m")
+    assert act.calls == []
+    if hindrance in ("switch", "shadow", "leader"):
+        assert logged(story)[-1] == "would run"
+        assert not any("automatic action" in mail.words for mail in story.relay.mails)
+
+
+def test_the_hourly_cap_leaves_the_rest_for_later(story, act):
+    story.site.configure(runs_per_hour=2)
+    for _ in range(3):
+        story.start(gpu="0%")
+    story.run("105m")
+    assert len(act.calls) == 2
+    story.run("5m")
+    assert len(act.calls) == 3
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [("echo broken >&2; exit 3", "status 3: broken"), ("sleep 60", "within 1 s")],
+)
+def test_admins_hear_of_a_failed_command_and_the_ladder_goes_on(story, act, ending, words):
+    act.ends_with(ending)
+    story.site.configure(run_timeout="1s")
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, RUN, {"after": "10m", "cancel": True}])
+    story.start(gpu="0%")
+    story.run("70m")
+    assert len(act.calls) == 1
+    assert words in story.relay.mails[1].words
+    assert logged(story) == ["mailed", "run failed", "cancelled"]
+    assert story.cancelled == [("00:55", "1")]
+
+
+def test_a_replay_starts_nothing(story, act):
+    story.start(gpu="0%")
+    story.site.configure(allow_run=False)
+    story.run("1h")
+    story.site.configure(allow_run=True)
+    result = story.site.run("dry-run", "--since", story.now - 3600, "--until", story.now, "--json")
+    assert result.json["rules"]["idle"]["flagged"] == ["1"]
+    assert act.calls == []
+
+
+def test_only_the_named_causes_are_cancelled_or_threatened(story, act):
+    cancel = {"after": "15m", "cancel": True, "causes": ["Never_Started", "stopped"]}
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, cancel])
+    story.start(gpu=STOPPED)
+    story.start(gpu=PAUSES, user="ben")
+    story.run("150m")
+    assert story.cancelled == [("01:05", "1")]
+    (to_ben,) = (mail for mail in story.relay.mails if mail.to == ["ben@example.edu"])
+    assert "cancel" not in to_ben.words.replace("scancel", "")
+
+
+def test_a_step_for_other_causes_is_left_out_and_the_next_is_taken(story, act):
+    steps = [
+        {"mail": "admins", "causes": "stopped"},
+        {"mail": "owner"},
+        RUN | {"causes": "stopped"},
+    ]
+    story.site.rule(IDLE, steps=steps)
+    story.start(gpu="0%")
+    story.run("70m")
+    assert story.mail_times("ops") == []
+    assert story.mail_times() == ["00:35"]
+    assert "automatic action" not in story.relay.mails[0].words
+    assert act.calls == []
+
+
+@pytest.mark.parametrize("reached", [True, False])
+def test_a_digests_command_needs_a_mail_that_was_accepted_in_an_earlier_period(story, act, reached):
+    steps = [{"mail": "owner"}, {"notify": "tickets", "run": ["./act", "{user}"]}]
+    digest = {"at": ["01:00", "02:00"], "over": "1h", "when": "gpu.util < 5%", "steps": steps}
+    with Hook() as hook:
+        story.site.configure(
+            rules={}, digests={"hourly": digest}, channels={"tickets": {"webhook": hook.url}}
+        )
+        if not reached:
+            story.relay.stop()
+        for _ in range(2):
+            story.start(gpu="0%", end=story.now + 1800)
+            story.run("1h")
+        story.run("20m")
+    assert act.calls == (["ada"] if reached else [])
+    assert [post["kind"] for post in hook.posts] == ["digest"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ([{"run": ["/bin/true"]}], "a command needs a warning first"),
+        ([{"notify": "job"}, {"cancel": True}], "a cancel needs a warning first"),
+        ([{"mail": "owner"}, {"run": "scancel {job}"}], "write a list"),
+        ([{"mail": "owner"}, {"run": ["echo", "{name}"]}], "not {name}"),
+        ([{"mail": "owner"}, {"run": ["echo", {"job": None}]}], "in quotes"),
+        ([{"mail": "owner", "causes": "stoped"}], 'Did you mean "stopped"'),
+    ],
+)
+def test_a_mistake_in_a_step_is_named(site, steps, words):
+    site.rule(IDLE, steps=steps)
+    result = site.run("check")
+    assert result.status == 2
+    assert words in result.err

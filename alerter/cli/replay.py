@@ -1,19 +1,20 @@
 """`alerter dry-run --since`"""
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from alerter.cli import digests, mails, options
+from alerter.cli import digests, mails, options, report_text
 from alerter.cli.output import print_json, progress_bar, say, table
 from alerter.config.site import Config
 from alerter.core.errors import Refusal
 from alerter.core.json_fields import iso
-from alerter.core.memory.events import EventKind
+from alerter.core.memory.events import Event, EventKind
 from alerter.core.policy import OWNER
 from alerter.core.text import counted
 from alerter.core.units import DAY, number
+from alerter.history.causes import CauseTotals, Followed, by_cause, of_each_job
 from alerter.observation.observer import Observer
 from alerter.observation.past import recall
 from alerter.preview.replay import Outcome, replay
@@ -83,6 +84,7 @@ def _result(
             }
             for name, rule in config.policy.rules.items()
         },
+        "causes": [each.as_json() for each in _causes(outcome, since, until)],
         "digests": digests.replayed([result for _, result in outcome.digests], config),
         "users": dict(_owners(outcome).most_common()),
         "shadow_users": dict(in_shadow.most_common()),
@@ -96,6 +98,17 @@ def _result(
         "idle_core_hours": round(outcome.idle_core_hours, 2),
         "mails": mails.mails_json(((m.created, m) for m in outcome.mails if worded), config),
     }
+
+
+def _causes(outcome: Outcome, since: float, until: float) -> list[CauseTotals]:
+    events: dict[str, list[Event]] = defaultdict(list)
+    for event in outcome.events:
+        events[event.job].append(event)
+
+    def follow(key: str) -> Followed:
+        return Followed(events[key], outcome.jobs[key].end or until)
+
+    return by_cause(of_each_job(outcome.log, follow, since, until))
 
 
 def _owners(outcome: Outcome) -> Counter[str]:
@@ -123,6 +136,7 @@ def _show(result: dict[str, Any]) -> None:
     header = ["RULE", ">MAILS", ">JOBS FLAGGED", ">WENT ON TO WORK", ">CANCELS", ">UNKNOWN"]
     table(header, (_rule_row(name, result) for name in result["rules"]))
     say("A flagged job that went on to work is a likely false alarm.")
+    report_text.show_causes([CauseTotals(**each) for each in result["causes"]])
     digests.show_replayed(result["digests"])
     for header, counts in (
         (["USER", ">MAILS"], list(users.items())[:_MOST_USERS]),

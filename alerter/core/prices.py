@@ -31,13 +31,14 @@ class Prices:
         patterns = (name for name in self.gpu_hour if fnmatchcase(model, name))
         return self.gpu_hour.get(model if model in self.gpu_hour else next(patterns, DEFAULT))
 
-    def idle_cost(self, totals: Totals) -> float | None:
+    def idle_cost(self, totals: Totals, resource: str = "") -> float | None:
         """The cost of the idle CPU-hours and GPU-hours, or None if no measured hour has a price.
 
-        For one ended job, pass `Totals.of(job)`.
+        For one ended job, pass `Totals.of(job)`. With a `resource`, only that one counts.
         """
-        hours = [(self.of_gpu(models), idle) for models, idle in totals.gpu_idle_by_model.items()]
-        if totals.cpu.measured:
+        by_model = totals.gpu_idle_by_model if resource in ("", "gpu") else {}
+        hours = [(self.of_gpu(models), idle) for models, idle in by_model.items()]
+        if totals.cpu.measured and resource in ("", "cpu"):
             hours.append((self.cpu_hour, totals.cpu.idle))
         costs = [price * idle for price, idle in hours if price is not None]
         return sum(costs) if costs else None

@@ -17,6 +17,7 @@ from alerter.core.rules.counts import count_jobs
 from alerter.core.units import DAY, HOUR, MINUTE
 from alerter.core.view import View
 from alerter.history.importer import AccountingImporter
+from alerter.history.recording import record_cycle
 from alerter.observation.cycle_result import CycleResult
 from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
@@ -151,6 +152,8 @@ class Cycle:
         )
         self.state.set_note(notes.LAST_CYCLE, status)
         self.observer.let_go(finished)
+        situation = Situation(self.policy, view, self.memory, now)
+        record_cycle(self.state, situation, plan, self.config.every)
         self.state.commit()
         if abs(now - self._saved_at) >= _SAVE_EVERY:
             self.save()

@@ -20,9 +20,8 @@ from alerter.core.units import DAY
 from alerter.state import notes
 from alerter.state.causes import named_causes
 from alerter.state.state import Snooze, State
-from alerter.state.sums import LONGEST, drop_days
+from alerter.state.sums import LONGEST, SKEW, drop_days
 
-SKEW = 60  # seconds by which a scheduler's listing and its accounting may differ on a start
 _COLUMNS = ", ".join(f'"{name}"' for name in EndedJob.__struct_fields__)
 _TEXTS = "user account partition label name group qos reservation hosts gpu_model"
 _AMOUNTS = "cpus cores mem gpus time_limit interactive failed"
@@ -173,6 +172,7 @@ def forget(state: State, before: float) -> None:
     for table, column in (
         ("subtasks", "start"),
         ("events", "at"),
+        ("recoveries", "at"),
         ("snoozes", "until"),
         ("rule_snoozes", "until"),
         ("log", "at"),

@@ -74,6 +74,18 @@ MIGRATIONS = [
     CREATE TABLE queues (cluster TEXT, at REAL, queue BLOB, PRIMARY KEY (cluster, at));
     ALTER TABLE history ADD COLUMN gpu_energy REAL DEFAULT 0;
     ALTER TABLE history ADD COLUMN power_measured REAL DEFAULT 0;
+    CREATE TABLE running (
+        cluster TEXT, id TEXT, start INTEGER, end INTEGER, user TEXT, account TEXT, partition TEXT,
+        seconds INTEGER, cpus INTEGER, cores REAL, mem REAL, gpus INTEGER,
+        cpu_used REAL, cpu_measured REAL, mem_peak REAL, mem_measured REAL,
+        gpu_used REAL, gpu_measured REAL, gpu_model TEXT, gpu_energy REAL, power_measured REAL,
+        PRIMARY KEY (cluster, start, id)
+    ) WITHOUT ROWID;
+    CREATE TABLE recoveries (
+        cluster TEXT, job TEXT, rule TEXT, at REAL, due REAL NOT NULL, outcome TEXT NOT NULL,
+        PRIMARY KEY (cluster, job, rule, at)
+    ) WITHOUT ROWID;
+    CREATE INDEX recoveries_pending ON recoveries (cluster, due) WHERE outcome = '';
     DROP TABLE days;
     CREATE TABLE days (
         cluster TEXT, day INTEGER, last INTEGER, user TEXT, account TEXT, partition TEXT,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from alerter.core.queue import Demands
+from alerter.core.queue import Demands, Queue
 from alerter.core.roster import Floats, Ints, Mask, Roster
 from alerter.core.selector import Selector
 
@@ -81,6 +81,17 @@ class View:
         errors = {"jobs": self.listing_error, "queue": self.queue_error}
         errors |= {each.name: each.error for each in self.usage}
         object.__setattr__(self, "failures", {name: why for name, why in errors.items() if why})
+
+    @property
+    def queue(self) -> Queue | None:
+        """The queue as it was read, if it was."""
+        return self.demands.queue if self.demands else None
+
+    @property
+    def sources(self) -> list[str]:
+        """The names of all that was asked, as `failures` has them."""
+        queue = ["queue"] if self.demands or self.queue_error else []
+        return ["jobs", *queue, *(each.name for each in self.usage)]
 
     def measuring(self, metric: str) -> list[Usage]:
         """The sources that have that metric."""

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from alerter.core.job import Gpu, Job, Node
+from alerter.core.queue import Queue, Waiting
 from alerter.core.roster import Floats
 from alerter.core.units import GIB, HOUR, MINUTE
 from alerter.demo.simulated_job import Curve, SimulatedJob
@@ -150,6 +151,17 @@ def between(start: float, end: float) -> Iterator[SimulatedJob]:
         length, shift = habit.hours * HOUR, number * 47 * MINUTE
         for turn in range(int((start - shift) // length), int((end - shift) // length) + 1):
             yield from _jobs(number, turn * length + shift)
+
+
+def queue(now: float) -> Queue:
+    """For six hours in every eight, jobs wait for GPUs, and one more comes in each hour."""
+    age = now % (8 * HOUR)
+    if age >= 6 * HOUR:
+        return Queue()
+    since = round(now - age)
+    waiting = Waiting("ben", 0, 2 + int(age // HOUR), since, str(since // HOUR), gpus=1)
+    nodes = {node for habit in _HABITS if habit.gpus for node in habit.nodes}
+    return Queue([waiting], [sorted(nodes)])
 
 
 @lru_cache(maxsize=1024)

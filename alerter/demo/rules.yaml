@@ -21,6 +21,13 @@ rules:
   idle-gpu:
     when: max(gpu.util) < 1% over 1h on any gpu
 
+  gpu-abandoned:
+    shadow: true             # on trial: "alerter log" shows what it would have done
+    when: max(gpu.util) < 1% over 1h on all gpus
+    steps:
+      - {mail: owner}
+      - {after: 1h, cancel: true, when: waiting_gpus >= 1}
+
   spinning-gpus:
     when:
       - min(gpu.util) > 95% over 1h on all gpus

@@ -7,6 +7,7 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from alerter.core.job import Job
+from alerter.core.memory.events import EventKind
 from alerter.core.memory.log import LogEntry, LogKind
 from alerter.core.selector import Selector, snoozed_names
 from alerter.state import history, log
@@ -20,7 +21,12 @@ def read_log(state: State, since: float, job: str = "", user: str = "") -> list[
     """
     run_of = cache(partial(_run_of, state))
     logged = list(log.entries(state, since, math.inf, job, user))[::-1]
-    others = (_with_names(it, run_of) for it in log.without_entries(state, since, math.inf))
+    others = (
+        _with_names(entry, run_of)
+        for entry in log.without_entries(state, since, math.inf)
+        # A digest has one entry of its own, so the jobs that it named are not listed beside that.
+        if job or entry.what != EventKind.DIGEST
+    )
     found = sorted([*others, *logged], key=lambda entry: entry.at)
     if not (job or user):
         return found

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from alerter.config.site import Config
 from alerter.core import units
@@ -12,6 +13,7 @@ from alerter.core.memory.tables import Memory
 from alerter.core.text import plain
 from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.past import find
+from alerter.observation.queue import with_queue_at
 from alerter.preview.one_job import JudgedJob, judge_job, observe_job, recorded_events
 from alerter.schedulers.registry import open_source
 from alerter.state import history
@@ -59,7 +61,11 @@ def explain(config: Config, name: str, at: float, now: float) -> Explanation | R
         job = next(each for each in jobs if each.key == key)
         observer, memory = observe_job(config, job, jobs, moment, SHOWN), state.memory()
         error = "" if ended else past.error
-        judged = judge_job(observer, job, KnownJobs(jobs, state), state, memory, moment, error)
+        add_queue = partial(
+            with_queue_at, config=config, state=state, jobs=jobs, at=moment, now=now
+        )
+        known = KnownJobs(jobs, state)
+        judged = judge_job(observer, job, known, state, memory, moment, error, add_queue)
         events = [
             event for event in recorded_events(state, past.runs[key][-1][1]) if event.at <= at
         ]

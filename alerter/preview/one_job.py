@@ -1,7 +1,7 @@
 """Judges one job on its own data. `alerter explain` and the job's page both do it here."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -80,9 +80,10 @@ def judge_job(
     memory: Memory,
     at: float,
     listing_error: str,
+    add_queue: Callable[[View], View],
 ) -> JudgedJob:
     """Judges and reviews the job that `observe_job` has fetched, as the daemon would."""
-    view = replace(observer.view(state, at, listing_error), partial=True)
+    view = add_queue(replace(observer.view(state, at, listing_error), partial=True))
     reviewer = Reviewer(observer.config, observer.stores, known, view, at)
     plan = reviewer.decide(memory, every_low_job=True, only=job)
     return JudgedJob(job, at, view, plan, reviewer.reviews, view.failures | reviewer.failures)

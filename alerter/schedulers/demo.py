@@ -1,10 +1,13 @@
 """The simulated cluster's scheduler."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
+from alerter.core.queue import Queue
 from alerter.core.units import DAY, MINUTE
 from alerter.demo import cluster
 from alerter.schedulers.source import JobSource
@@ -25,3 +28,14 @@ class DemoSource(JobSource):
 
     def cancel(self, job: Job) -> None:
         raise Failure("the simulated cluster's jobs cannot be cancelled")
+
+
+class DemoQueue:
+    """The `QueueSource` for `source: demo`."""
+
+    def __init__(self, section: JobsSection) -> None:
+        pass
+
+    def queue(self, now: float, running: Sequence[Job]) -> Queue:
+        """The simulated jobs that wait."""
+        return cluster.queue(now)

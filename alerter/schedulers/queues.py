@@ -7,6 +7,7 @@ from alerter.config.jobs import JobsSection
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.queue import Queue
+from alerter.schedulers.demo import DemoQueue
 from alerter.schedulers.gridengine.queue import GridEngineQueue
 from alerter.schedulers.slurm.queue.sources import SavedQueue, SlurmrestdQueue, SqueueQueue
 
@@ -35,6 +36,7 @@ QUEUES: dict[str, Callable[[JobsSection], QueueSource]] = {
     "slurmrestd": SlurmrestdQueue,
     "gridengine": GridEngineQueue,
     "file": SavedQueue,
+    "demo": DemoQueue,
 }
 
 

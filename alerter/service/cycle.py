@@ -21,10 +21,13 @@ from alerter.history.recording import record_cycle
 from alerter.observation.cycle_result import CycleResult
 from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
+from alerter.observation.queue import with_present_queue
 from alerter.observation.reviewer import Reviewer
+from alerter.schedulers.queues import open_queue
 from alerter.schedulers.registry import open_source
 from alerter.service.dispatch import Dispatch
 from alerter.state import history, notes, sums
+from alerter.state.queues import QueueRecorder
 from alerter.state.state import State
 
 _SAVE_EVERY = 15 * MINUTE
@@ -40,6 +43,7 @@ class Cycle:
         self.config, self.policy, self.state, self.clock = config, config.policy, state, clock
         self.source = open_source(config.jobs)
         self.source.restore(config.state)
+        self._queue_source, self._queue_recorder = open_queue(config.jobs), QueueRecorder()
         self.observer, self.memory = Observer(config), state.memory()
         now = self._saved_at = clock()
         self._listed_at: float = state.note(notes.LISTED_AT) or now - self.observer.reach
@@ -93,7 +97,12 @@ class Cycle:
         observer.measure(now, restore=not self._restored)
         observer.keep_samples(now)
         self._restored = True
-        return observer.view(self.state, now, error)
+        view = observer.view(self.state, now, error)
+        if self.policy.reads_queue:
+            # It is read last, so that it is as fresh as it can be when a job is cancelled for it.
+            view = with_present_queue(view, self._queue_source, list(observer.roster), now)
+            self._queue_recorder.add(self.state, view.queue, now)
+        return view
 
     def _renew_addresses(self, plan: Plan, now: float) -> bool:
         """Reads the addresses of the jobs whose owners get a new mail. True if one has changed."""
@@ -146,7 +155,7 @@ class Cycle:
         status = notes.FinishedCycle(
             at=now,
             seconds=self.clock() - now,
-            sources=["jobs", *(usage.name for usage in view.usage)],
+            sources=view.sources,
             failures=failures,
             jobs=count_jobs(plan.judgements, view.roster, now),
         )

@@ -13,7 +13,7 @@ from alerter.state.database import explained
 from alerter.state.state import Snooze, State
 
 _decode = json.Decoder(LogEntry).decode
-_MAILS = EventKind.MAILED, EventKind.REFUSED  # their detail lists the recipients
+_MAILS = EventKind.MAILED, EventKind.REFUSED, EventKind.DIGEST  # `detail` has the recipients
 
 
 def entries(
@@ -38,7 +38,7 @@ def entries(
 def without_entries(state: State, since: float, until: float) -> list[LogEntry]:
     """The events and the admins' snoozes of that period that have no entry, as short entries.
 
-    These are the recoveries, and all that a state of format 1 recorded.
+    These are recoveries, the jobs that digests named, and all that a state of format 1 recorded.
     """
     period = "WHERE cluster=? AND at >= ? AND at < ?"
     columns = "at, what, job, rule"

@@ -77,7 +77,7 @@ def _hosts(cycle: PublishedCycle) -> list[Host]:
                 if gpu.kind != "share":
                     host.gpus.add(1, gpus[card] / 100, settled and gpu.kind == "card")
     # While a source fails, the silence is its own and not the nodes'.
-    if not cycle.failures.keys() - {"jobs"}:
+    if not cycle.store_failed:
         for host in hosts.values():
             host.silence = _silence(host, cycle)
     return [hosts[name] for name in sorted(hosts)]

@@ -11,6 +11,7 @@ from alerter.core.job import Job
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.metric import METRICS, Per
 from alerter.core.notices.plan import Plan
+from alerter.core.queue import Queue
 from alerter.core.review.use import GAUGES, by_job, latest
 from alerter.core.roster import Floats, Ints
 from alerter.core.rules.compare import fact_values
@@ -25,6 +26,7 @@ class PublishedCycle:
     plan: Plan  # of its judgements, only the verdicts may be read
     memory: Memory
     failures: dict[str, str]
+    queue: Queue | None  # None where it was not read
     node_wide: bool  # some CPU or memory data says nothing of jobs that share a node
     ended: list[Job]  # of the last listing
     # The running jobs. What follows is in their order.
@@ -41,6 +43,11 @@ class PublishedCycle:
         """By raw id and by label."""
         labels = {job.label: position for position, job in enumerate(self.jobs)}
         return labels | {job.id: position for position, job in enumerate(self.jobs)}
+
+    @property
+    def store_failed(self) -> bool:
+        """Whether some metric store did not answer."""
+        return bool(self.failures.keys() - {"jobs", "queue"})
 
     @cached_property
     def collected(self) -> set[str]:
@@ -68,6 +75,7 @@ def publish(cycle: CycleResult) -> PublishedCycle:
         plan=replace(plan, changes=Changes(), send=[], cancel=[]),  # all that has been carried out
         memory=cycle.memory.copy(),
         failures=view.failures,
+        queue=view.queue,
         node_wide=any(usage.node_wide for usage in view.usage),
         ended=cycle.ended,
         jobs=[roster[slot] for slot in listed],

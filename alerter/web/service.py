@@ -27,7 +27,9 @@ def warnings(cycle: PublishedCycle, now: float) -> list[str]:
         found.append(f"No cycle has finished for {span(now - cycle.at)}, so this is out of date.")
     if "jobs" in cycle.failures:
         found.append("The scheduler does not answer. Jobs are shown as they were last listed.")
-    if cycle.failures.keys() - {"jobs"}:
+    if "queue" in cycle.failures:
+        found.append("The queue cannot be read. No step is taken for the sake of waiting jobs.")
+    if cycle.store_failed:
         found.append("A metric store does not answer. What it measures is unknown, not idle.")
     if cycle.plan.tripped:
         found.append("Many jobs fell idle at once, which points to an outage. Notices are held.")

@@ -4,6 +4,7 @@ A running job's verdicts are the cycle's own. The words come from judging it aga
 the same moment, as the cycle's cache has moved on by the time that a page is asked for.
 """
 
+import dataclasses
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,7 +17,7 @@ from alerter.core.memory.tracks import track_key
 from alerter.core.notices.ladder import Ladder
 from alerter.core.notices.next_step import next_step, until_judged
 from alerter.core.notices.plan import Situation
-from alerter.core.notices.promises import with_promises
+from alerter.core.notices.promises import with_promises, with_waiting
 from alerter.core.policy import Rule
 from alerter.core.rules.counts import BY_URGENCY
 from alerter.core.rules.judge import Judgement
@@ -24,10 +25,13 @@ from alerter.core.rules.reasons import Detail
 from alerter.core.text import capitalised
 from alerter.core.units import HOUR
 from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG, Verdict
+from alerter.core.view import View
 from alerter.mail.entry import Entry, entry, full_time
 from alerter.observation.known_jobs import KnownJobs
+from alerter.observation.queue import with_queue
 from alerter.preview.diagnoses import leading_evidence
 from alerter.preview.one_job import JudgedJob, judge_job
+from alerter.state.queues import RecordedQueues
 from alerter.web.access import Viewer
 from alerter.web.page_job import PageJob
 from alerter.web.words import without_store_name
@@ -92,6 +96,7 @@ def verdicts_of(page_job: PageJob, viewer: Viewer) -> Verdicts:
         cycle.memory,
         at,
         cycle.failures.get("jobs", "") if running else "",
+        partial(_with_queue, page_job, at),
     )
     for name, judgement in judged.plan.judgements.items():
         if not running and name in judged.applying:
@@ -104,8 +109,16 @@ def verdicts_of(page_job: PageJob, viewer: Viewer) -> Verdicts:
         _ordered(rulings),
         entry(notices, at, config.timezone, "") if notices else None,
         [notice.evidence for notice in notices],
-        "; ".join(why for name, why in judged.failures.items() if name != "jobs"),
+        "; ".join(why for name, why in judged.failures.items() if name not in ("jobs", "queue")),
     )
+
+
+def _with_queue(page_job: PageJob, at: float, view: View) -> View:
+    """The view with the last cycle's queue, or with the one recorded at an ended job's end."""
+    if page_job.position is None:
+        return with_queue(view, RecordedQueues(page_job.state, at, at).at(at))
+    error = page_job.cycle.failures.get("queue", "")
+    return with_queue(dataclasses.replace(view, queue_error=error), page_job.cycle.queue)
 
 
 def _notices(
@@ -126,6 +139,7 @@ def _notices(
             ladder = Ladder(rule, policy.arms(rule, job.leader))
             # The promises are those of the latest step. They need the job with its names.
             latest = replace(notice, job=job, step=max(track.step - 1, 0))
+            latest = with_waiting(latest, judged.view)
             latest = with_promises(latest, situation, plan.judgements, judged.slot, ladder, track)
             # A cancel has a time only once its owner has been warned.
             notice = replace(latest, job=notice.job, wait=latest.wait if track.deadline else None)

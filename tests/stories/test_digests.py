@@ -411,7 +411,7 @@ def test_a_rule_test_runs_on_until_the_digest(story, expect, status, words):
 
 
 @pytest.mark.slow
-def test_the_demo_leaves_a_history_and_a_digest(site):
+def test_the_demo_leaves_a_history_a_digest_and_a_log_with_waiting_jobs(site):
     assert site.run("demo", site.folder / "demo").status == 0
     site.path = site.folder / "demo" / "rules.yaml"
     found = site.run("report", "--json", "--since", "7d").json
@@ -420,6 +420,11 @@ def test_the_demo_leaves_a_history_and_a_digest(site):
     assert any(rule["recovered"] for rule in found["rules"])
     mails = [path.read_text() for path in (site.folder / "demo" / "mail").iterdir()]
     assert sum("Digest wasted-gpus" in mail for mail in mails) == 2
+    events = site.run("log", "--json", "--mail").json["events"]
+    assert any("waiting for GPUs like these" in (event["text"] or "") for event in events)
+    would_cancel = [event for event in events if event["what"] == "would cancel"]
+    assert would_cancel
+    assert all(event["waiting_jobs"] for event in would_cancel)
 
 
 def test_the_page_shows_each_recipe_as_it_is_tested():

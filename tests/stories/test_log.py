@@ -125,6 +125,10 @@ def test_digests_are_logged_with_their_mail(story):
     assert shadow["what"] == "shadow digest"
     assert shadow["message_id"] is None
     assert events(story, "--user", "ben") == []
+    (named,) = events(story, "--job", "1")
+    assert named["what"] == "digest"
+    assert named["recipients"] == ["ada@example.edu"]
+    assert named["step"] is None
 
 
 def test_what_the_first_release_recorded_is_shown_before_and_after_the_upgrade(story):

@@ -56,7 +56,7 @@ def test_the_page_names_the_snooze(pages):
     pages.story.start(gpu="0%")
     command(pages.story, *SNOOZE, "--rule", "idle")
     pages.run("45m")
-    assert "Snoozed by an admin, for this rule only" in pages.words("/jobs/1")
+    assert "An admin has paused this rule for it" in pages.words("/jobs/1")
 
 
 @pytest.mark.parametrize(

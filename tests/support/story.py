@@ -9,11 +9,13 @@ from alerter.core import units
 from alerter.core.errors import Failure
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.metric import METRICS
+from alerter.core.queue import Queue, Waiting
 from alerter.demo.simulated_job import SimulatedJob
 from alerter.metrics.stores.query import MetricStore
 from alerter.metrics.stores.registry import STORES
 from alerter.metrics.stores.simulated import SimulatedStore
 from alerter.preview.ruletest.timeline import Timeline
+from alerter.schedulers.queues import QUEUES
 from alerter.schedulers.registry import SOURCES
 from alerter.schedulers.source import JobSource
 from alerter.service.cycle import _SAVE_EVERY, Cycle
@@ -30,6 +32,7 @@ class Story(MetricStore, JobSource):
         self.jobs, self.cancelled, self.down = {}, [], set()
         self.sent = []  # clock times, one for each of the relay's mails
         self.failures, self.lines = {}, []  # the lines were written to the jobs' output
+        self.waiting, self.free_gpus, self.queue_reads = [], {}, 0
         self._cycle, self._monkeypatch = None, monkeypatch
         site.configure(
             every="5m",
@@ -38,6 +41,7 @@ class Story(MetricStore, JobSource):
             mail=relay.section(admins="ops@example.edu", at_most_every="0s"),
         )
         monkeypatch.setitem(SOURCES, "demo", lambda section: self)
+        monkeypatch.setitem(QUEUES, "demo", lambda section: self)
         monkeypatch.setitem(STORES, "demo", lambda section: self)
         monkeypatch.setattr("alerter.service.dispatch._LOOKS_AFTER_CANCEL", (0,))
 
@@ -60,6 +64,11 @@ class Story(MetricStore, JobSource):
         defaults = {"label": number, "user": "ada", "start": self.now, "nodes": tuple(held)}
         self.jobs[number] = SimulatedJob(Job(number, **defaults | fields), curves)
         return number
+
+    def submit(self, user="zoe", jobs=1, gpus=1, **fields):
+        """Jobs that wait, and could run on any node, until a test takes them out of `waiting`."""
+        defaults = {"since": self.now, "oldest": f"{self.now}{len(self.waiting)}"}
+        self.waiting.append(Waiting(user, 0, jobs, gpus=gpus, **defaults | fields))
 
     def change(self, job, **fields):
         self.jobs[job] = SimulatedJob(replace(self.jobs[job].job, **fields), self.jobs[job].curves)
@@ -112,6 +121,12 @@ class Story(MetricStore, JobSource):
         if "slurm" in self.down:
             raise Failure("Slurm is down")
         return [replace(e.job, end=None) for e in self.jobs.values() if e.job.runs_at(self.now)]
+
+    def queue(self, now, running):
+        self.queue_reads += 1
+        if "queue" in self.down:
+            raise Failure("squeue timed out")
+        return Queue(list(self.waiting), [None], dict(self.free_gpus))
 
     def past(self, since, until, only=""):
         return []

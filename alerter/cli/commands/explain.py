@@ -12,12 +12,11 @@ from typing import Any
 from alerter.cli import ended, options
 from alerter.cli.output import print_json, say, table
 from alerter.config.site import Config
-from alerter.core.job import Job
 from alerter.core.json_fields import iso, job_json, known
 from alerter.core.memory.events import Event, EventKind
-from alerter.core.memory.evidence import Evidence
 from alerter.core.memory.mail import Notice
 from alerter.core.notices.next_step import next_step, until_judged
+from alerter.core.notices.promises import with_waiting
 from alerter.core.policy import Rule
 from alerter.core.review.arrays import figure, levels
 from alerter.core.review.use import Use, use_of
@@ -151,7 +150,10 @@ def _show_judgement(
     """Prints the diagnosis, the use, and each rule's verdict."""
     job, zone, at = found.judged.job, config.timezone, found.judged.at
     if found.judged.evidence:
-        _show_diagnosis(job, found.judged.evidence, at, zone)
+        notice = Notice(job, "", 0, found.judged.evidence)
+        _show_diagnosis(
+            notice if found.ended else with_waiting(notice, found.judged.view), at, zone
+        )
     if uses:
         length = span(max(len(use.values) * use.interval for use in uses))
         say()
@@ -177,13 +179,13 @@ def _show_judgement(
             say("", f"{name}: does not apply, as {why}")
 
 
-def _show_diagnosis(job: Job, evidence: Evidence, at: float, zone: tzinfo) -> None:
+def _show_diagnosis(notice: Notice, at: float, zone: tzinfo) -> None:
     """Prints the diagnosis in the words of the mail."""
-    worded = entry([Notice(job, "", 0, evidence)], at, zone, "")
-    cause = evidence.cause
+    worded = entry([notice], at, zone, "")
+    cause = notice.evidence.cause
     say("", f"{cause or 'No cause is known'}: {worded.headline}.")
     edit = worded.edit and f"Next time: {worded.edit}"
-    for text in filter(None, (worded.cause, worded.remedy, edit)):
+    for text in filter(None, (worded.cause, worded.waiting, worded.remedy, edit)):
         say(
             *textwrap.wrap(
                 text, 98, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False

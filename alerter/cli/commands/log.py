@@ -21,6 +21,7 @@ from alerter.state.state import State
 
 _INDENT = " " * 14
 _MAILS = EventKind.MAILED, EventKind.REFUSED
+_DIGESTS = EventKind.DIGEST, LogKind.SHADOW_DIGEST
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +71,6 @@ def _name(given: str | None, option: str) -> str:
 
 
 def _json(entry: LogEntry, mail: SentMail | None, with_text: bool, zone: tzinfo) -> dict[str, Any]:
-    has_step = entry.job and entry.evidence
     found = {
         "at": iso(entry.at, zone),
         "job": entry.job.rpartition("@")[0] or None,
@@ -78,7 +78,7 @@ def _json(entry: LogEntry, mail: SentMail | None, with_text: bool, zone: tzinfo)
         "user": entry.user or None,
         "rule": entry.rule or None,
         "what": entry.what,
-        "step": entry.step + 1 if has_step else None,
+        "step": _step(entry),
         "detail": _detail(entry, zone),
         "rule_text": entry.rule_text or None,
         "evidence": entry.evidence and _evidence_json(entry.evidence, zone),
@@ -109,6 +109,11 @@ def _evidence_json(evidence: Evidence, zone: tzinfo) -> dict[str, Any]:
             for it in evidence.strips
         ],
     }
+
+
+def _step(entry: LogEntry) -> int | None:
+    """The number of a rule's step, from 1. Snoozes, recoveries and digests are no steps."""
+    return entry.step + 1 if entry.evidence and entry.what not in _DIGESTS else None
 
 
 def _time(at: float, zone: tzinfo) -> str:
@@ -158,8 +163,8 @@ def _headline(entry: LogEntry, zone: tzinfo) -> str:
     what = " ".join(filter(None, (entry.what, _detail(entry, zone))))
     if entry.detail and not entry.by and entry.what not in (*_MAILS, EventKind.SNOOZED):
         what = f"{entry.what}: {entry.detail}"
-    kind = "digest" if entry.what in (LogKind.DIGEST, LogKind.SHADOW_DIGEST) else "rule"
-    step = f", step {entry.step + 1}" if entry.job and entry.evidence else ""
+    kind = "digest" if entry.what in _DIGESTS else "rule"
+    step = f", step {number}" if (number := _step(entry)) else ""
     rule = f" ({kind} {entry.rule}{step})" if entry.rule else ""
     return f"{subject}: {what}{rule}" if subject else what + rule
 

@@ -92,7 +92,7 @@ def _log_entry(letter: Letter, policy: Policy, now: float, mail: str = "") -> Lo
     about = f"about the account {letter.account}, " if letter.overview else ""
     return LogEntry(
         now,
-        LogKind.SHADOW_DIGEST if digest.shadow else LogKind.DIGEST,
+        LogKind.SHADOW_DIGEST if digest.shadow else EventKind.DIGEST,
         user=letter.user,
         rule=digest.name,
         detail=f"{about}to {', '.join(letter.to)}",

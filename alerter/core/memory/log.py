@@ -12,7 +12,6 @@ class LogKind(StrEnum):
 
     LIFTED = "snooze lifted"
     RELEASED = "breaker released"
-    DIGEST = "digest"
     SHADOW_DIGEST = "shadow digest"
 
 

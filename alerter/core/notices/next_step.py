@@ -64,7 +64,9 @@ def next_step(
         return _NOTHING[verdict]
     key = track_key(job.key, rule.name)
     track = plan.changes.tracks.get(key) or memory.tracks[key]
-    if any(order.notice.track == key for order in plan.cancel):
+    if order := next((order for order in plan.cancel if order.notice.track == key), None):
+        if order.for_waiting:  # A look at one job cannot tell which job has been idle longest.
+            return "it is cancelled in the next cycle, unless jobs that were idle longer make room"
         return "it is cancelled in the next cycle"
     if any(it.track == key for run in plan.run for it in run.about.notices):
         return "the site's command is started for it in the next cycle"

@@ -12,17 +12,19 @@ def watch(situation: Situation, plan: Plan) -> None:
     """Posts an alert for each source that stays down, and for each rule that stays blind."""
     policy, view, changes, now = situation.policy, situation.view, plan.changes, situation.now
     limits, failures = policy.watchdog, view.failures
-    for name in ("jobs", *(usage.name for usage in view.usage)):
+    for name in ("jobs", "queue", *(usage.name for usage in view.usage)):
         if since := lasts(situation, changes, f"down {name}", name in failures, limits.down_for):
             tell_admins(SourceDown(name, since, failures[name]), policy, changes, now)
+    # Jobs can be judged without the queue, so its failure must not hide other troubles.
+    down = failures.keys() - {"queue"}
     why = next((it.failure for it in situation.reviews.values() if it.failure), "")
-    if since := lasts(
-        situation, changes, "down review", bool(why) and not failures, limits.down_for
-    ):
+    if since := lasts(situation, changes, "down review", bool(why) and not down, limits.down_for):
         tell_admins(SourceDown("the second look", since, why), policy, changes, now)
-    if failures:
+    if down:
         return
     for name, judgement in plan.judgements.items():
+        if view.queue_error and judgement.rule.when.reads_queue:
+            continue
         counts = count(judgement.verdicts)
         unknown, due = counts[UNKNOWN], counts[OK] + counts[UNKNOWN] + counts[LOW]
         blind = unknown > limits.unknown * due and not judgement.rule.shadow

@@ -14,6 +14,7 @@ from alerter.core.condition import Condition, Fact, Measure
 from alerter.core.job import Job
 from alerter.core.memory.objections import Objection
 from alerter.core.policy import Policy, Rule
+from alerter.core.queue import Demands
 from alerter.core.roster import Floats, Ints, Mask
 from alerter.core.rules.compare import (
     SUSPENDED,
@@ -53,6 +54,7 @@ class ConditionResult:
     verdicts: Ints
     parts: dict[Fact | Measure, Ints]
     measured: dict[Measure, list[SourceResult]]  # one for each source that has the metric
+    demands: Demands | None = None  # behind its facts about the queue, with our cancels counted
 
     def verdict(self, slot: int) -> Verdict:
         """The whole condition's verdict on one job."""
@@ -200,4 +202,4 @@ def evaluate(
     verdicts[roster.column(SUSPENDED) > 0] = YOUNG.code
     if view.listing_error:
         verdicts[:] = UNKNOWN.code
-    return ConditionResult(condition, verdicts, parts, measured)
+    return ConditionResult(condition, verdicts, parts, measured, view.demands)

@@ -8,6 +8,7 @@ import numpy as np
 
 from alerter.core import units
 from alerter.core.condition import WHOLE_JOB, Fact, Measure
+from alerter.core.queue import QUEUE_FACTS
 from alerter.core.rules.compare import (
     SourceResult,
     fact_values,
@@ -85,7 +86,12 @@ class Reasons:
         `snoozed_at` says when each owner's snooze was first seen.
         """
         job, rule = self.roster[slot], judgement.rule
-        kinds = {_EXCEPTION: rule.exceptions, "an admin has paused its notices": self.view.snoozes}
+        of_this_rule = [snooze for name, snooze in self.view.rule_snoozes if name == rule.name]
+        kinds = {
+            _EXCEPTION: rule.exceptions,
+            "an admin has paused its notices": self.view.snoozes,
+            "an admin has paused this rule for it": of_this_rule,
+        }
         found = [
             Exemption(words, str(it), min(it.until, self.now + it.first - job.elapsed(self.now)))
             for words, entries in kinds.items()
@@ -140,6 +146,8 @@ class Reasons:
         verdict = Verdict.of(result.parts[part][slot])
         if part.needs_gpu and not self.roster.rows_of(slot, "gpu"):
             return Detail(part.text, verdict, "the job has no GPU")
+        if isinstance(part, Fact) and part.name in QUEUE_FACTS:
+            return self._of_the_queue(result, part, verdict, slot)
         if isinstance(part, Fact):
             if verdict == UNKNOWN:
                 return Detail(part.text, verdict, f"the scheduler does not state {part.name}")
@@ -158,6 +166,18 @@ class Reasons:
             cause = self._doubt(part, compared, slot, rows)
             return Detail(part.text, verdict, cause, coverage=float(coverage) or None)
         return Detail(part.text, verdict, "", _figure(part, compared, rows), float(coverage))
+
+    def _of_the_queue(
+        self, result: ConditionResult, fact: Fact, verdict: Verdict, slot: int
+    ) -> Detail:
+        if (demands := result.demands) is None:
+            failed = self.view.queue_error or self.view.listing_error
+            cause = "the queue could not be read" if failed else "no queue is known for that time"
+            return Detail(fact.text, verdict, cause)
+        job = self.roster[slot]
+        value, whole = (getattr(it.on(job), fact.name) for it in (demands, demands.unadjusted))
+        left_out = f", without {whole - value:,} that a cancel was already made for"
+        return Detail(fact.text, verdict, "", f"is {value:,}{left_out if value < whole else ''}")
 
     def _youth(self, measure: Measure, slot: int) -> str:
         if self.roster[slot].suspended:

@@ -96,6 +96,7 @@ class Changes:
                 deadline=deadline,
                 recipients=recipients,
                 mail=mail,
+                waiting_jobs=notice.waiting_jobs,
             )
         )
 

@@ -104,6 +104,16 @@ def test_filters_keep_only_what_touched_that_job_or_user(story):
     assert kinds(story, "--since", "30s") == ["snooze lifted"]
 
 
+def test_steps_beyond_mail_are_told_too(story):
+    steps = [{"mail": "owner", "notify": "job"}, {"after": "15m", "run": ["/bin/true"]}]
+    story.site.configure(every="15m")
+    story.site.rule(IDLE, steps=steps)
+    story.start(gpu="0%")
+    story.run("1h")
+    assert set(kinds(story)) == {"mailed", "notified", "would run"}
+    assert "job 1 of ada: notified: job (rule idle, step 1)" in command(story, "log", "--mail").out
+
+
 def test_a_release_names_the_admin(story):
     story.site.rule(IDLE)
     command(story, "release")

@@ -163,7 +163,8 @@ def _headline(entry: LogEntry, zone: tzinfo) -> str:
     what = " ".join(filter(None, (entry.what, _detail(entry, zone))))
     if entry.detail and not entry.by and entry.what not in (*_MAILS, EventKind.SNOOZED):
         what = f"{entry.what}: {entry.detail}"
-    kind = "digest" if entry.what in _DIGESTS else "rule"
+    of_a_digest = entry.what in _DIGESTS or not (entry.job or entry.by)
+    kind = "digest" if of_a_digest else "rule"
     step = f", step {number}" if (number := _step(entry)) else ""
     rule = f" ({kind} {entry.rule}{step})" if entry.rule else ""
     return f"{subject}: {what}{rule}" if subject else what + rule

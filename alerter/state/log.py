@@ -71,6 +71,7 @@ def without_entries(state: State, since: float, until: float) -> list[LogEntry]:
         )
         for at, what, job, rule, step, detail, reason in events
         if (at, what, job, rule) not in logged
+        if what != EventKind.DIGEST  # A digest has one entry, and not one for each job it names.
     ]
 
 

@@ -4,12 +4,13 @@ from datetime import datetime
 
 import pytest
 
+from alerter.cli import options
 from alerter.schedulers.slurm.accounting import poll
 from alerter.schedulers.threads import ThreadsPerCore
 from alerter.state.state import State
 from tests.support.accounting import total
 from tests.support.gridengine import gridengine_lab
-from tests.support.servers import wait_for
+from tests.support.servers import ROOT, wait_for
 from tests.support.slurm import IDLE, slurm_lab
 
 WORK = "perl -e '1 while (times)[0] < 0.5'; sleep 2"
@@ -91,3 +92,14 @@ def test_a_grid_engine_job_that_we_also_watched_counts_once(site, monkeypatch):
 
         wait_for(lambda: sum(accounted().values()) >= 3)
         assert accounted() == {"labalice": 1, "labbob": 2}
+
+
+def test_the_recipe_that_limits_a_repeat_offender_changes_only_that_user(lab):
+    (digest,) = options.config_at(
+        ROOT / "docs" / "cookbook" / "digest-limit.yaml"
+    ).policy.digests.values()
+    lab.run("sacctmgr", "-i", "add", "account", "limited")
+    lab.run("sacctmgr", "-i", "add", "user", "labalice,labbob", "account=limited")
+    lab.run(*(word.replace("{user}", "labbob") for word in digest.steps[-1].run))
+    show = "sacctmgr", "-nP", "show", "assoc", "account=limited", "format=User,MaxJobs"
+    assert {"labalice|", "labbob|2"} <= set(lab.run(*show).split())

@@ -58,7 +58,7 @@ def test_what_stands_in_the_way_of_a_cancel(lab, enforcing, relay, influx, hindr
             metrics=site.settings["metrics"] | {"url": f"http://127.0.0.1:{free_port()}"}
         )
     if hindrance == "snooze":
-        command = relay.mails[0].body().split("It is expected:")[1].splitlines()[0]
+        command = next(line for line in relay.mails[0].body().splitlines() if "scontrol" in line)
         lab.run("sh", "-c", command, user="labbob")
     if hindrance == "requeue":
         lab.run("scontrol", "requeue", job)

@@ -126,7 +126,6 @@ def test_a_channel_hears_once_while_the_relay_is_down(story, hook):
     ["@channel <!here> <@U1>", "[x](https://evil.example) www.evil.example", "*a* _b_ `c` ~d~ :e:"],
 )
 def test_a_jobs_name_stays_text_in_a_chat(story, hook, name):
-    pytest.importorskip("apprise")
     (story.site.folder / "chat.url").write_text(f"json://{hook.address}\n")
     story.site.configure(channels={"tickets": {"apprise_file": "chat.url"}})
     story.change("1", name=f"run_7 {name}")

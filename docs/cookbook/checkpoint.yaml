@@ -1,0 +1,13 @@
+jobs: {source: slurm}
+metrics: {source: demo, preset: demo, lag: 0s}
+mail: {folder: mail, domain: example.edu, at_most_every: 0s}
+allow_cancel: true
+
+rules:
+  checkpoint-and-cancel:
+    when: max(gpu.util) < 1% over 1h on all gpus
+    match: {interactive: false}
+    steps:
+      - {mail: owner, notify: job}
+      - {after: 45m, run: [scancel, --signal=USR1, --batch, "--user={user}", "{job}"]}
+      - {after: 15m, cancel: true}

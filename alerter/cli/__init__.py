@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "validate rules.yaml and its templates, offline",
     "jobs": "list running jobs with their allocation and use",
     "dry-run": "show what a cycle would do, or replay the past",
+    "tune": "try other windows and thresholds for a rule on the past",
     "explain": "show one job's use, verdicts, notices and next step",
     "log": "list every notice, snooze and action, with its grounds",
     "test": "run rule tests: timelines in, notices expected",
@@ -48,6 +49,8 @@ def _module(command: str) -> ModuleType:
             from alerter.cli.commands import jobs as module
         case "dry-run":
             from alerter.cli.commands import dry_run as module
+        case "tune":
+            from alerter.cli.commands import tune as module
         case "explain":
             from alerter.cli.commands import explain as module
         case "log":

@@ -3,9 +3,13 @@
 import csv
 import gzip
 from collections import defaultdict
+from itertools import pairwise
 
 import pytest
 
+from alerter.observation.past import recall
+from alerter.preview.replay import replay
+from alerter.schedulers.registry import open_source
 from alerter.service.cycle import Cycle
 from alerter.state.state import State
 from tests.support.listings import record
@@ -51,6 +55,74 @@ def ml8(site, influx):
     return min(job["start_time"]["number"] for job in listing), max(
         job["end_time"]["number"] for job in listing
     )
+
+
+@pytest.fixture
+def lab(site, influx):
+    """Each hold of a GPU is a job on a node of its own."""
+    influx.write(
+        f"nvidia_smi,host=n{int(row['hold']) + 1},index=0 "
+        f"utilization_gpu={row['gpu_util']},memory_used={row['gpu_mem_mib']} {row['time']}"
+        for row in rows("lab-gpus", "samples.csv.gz")
+    )
+    holds = rows("lab-gpus", "holds.csv")
+    site.list(
+        *(
+            record(
+                int(hold["hold"]) + 1,
+                int(hold["start"]),
+                hold["user"],
+                [f"n{int(hold['hold']) + 1}"],
+                gres="gpu:1(IDX:0)",
+                end=int(hold["end"]),
+            )
+            for hold in holds
+        )
+    )
+    site.configure(every="30m", metrics=influx.source())
+    return min(int(hold["start"]) for hold in holds), max(int(hold["end"]) for hold in holds)
+
+
+def notices_of_a_replay(site, since, until):
+    config = site.config
+    with State(config.state, config.cluster) as state:
+        runs = recall(open_source(config.jobs), state, since, until, until).runs
+    outcome = replay(config, runs, since, until)
+    assert outcome.failure == ""
+    return [notice for mail in outcome.mails for notice in mail.notices]
+
+
+def assert_idle_since_is_a_plain_count(notices, samples, interval):
+    """`samples` has the times and values of each job, by its id."""
+    for notice in notices:
+        job, found = notice.job, notice.evidence.diagnosis.idle_since
+        seen = sorted(it for it in samples[job.id] if job.start <= it[0] < notice.evidence.end)
+        last_work = max((time for time, use in seen if use >= 1), default=None)
+        since = job.start if last_work is None else (last_work // interval + 1) * interval
+        times = [since - interval, *(time for time, _ in seen if time >= since)]
+        longest_gap = max(later - earlier - interval for earlier, later in pairwise(times))
+        assert found == (None if longest_gap > 15 * 60 else since), job.id
+
+
+def test_idle_since_agrees_with_the_raw_samples_of_the_lab(site, lab):
+    samples = defaultdict(list)
+    for row in rows("lab-gpus", "samples.csv.gz"):
+        samples[str(int(row["hold"]) + 1)].append((int(row["time"]), float(row["gpu_util"])))
+    # Only four holds are idle for an hour. A shorter window gives more notices to check.
+    site.rule("max(gpu.util) < 1% over 10m", repeat="2h")
+    notices = notices_of_a_replay(site, *lab)
+    assert len(notices) > 20
+    assert_idle_since_is_a_plain_count(notices, samples, 60)
+
+
+def test_idle_since_agrees_with_the_raw_samples_of_ml8(site, ml8):
+    samples = defaultdict(list)
+    for row in rows("uio-ml8", "samples.csv.gz"):
+        samples[row["job_id"]].append((int(row["time"]), float(row["gpu_util_pct"])))
+    site.rule("max(gpu.util) < 1% over 1h", repeat="2h")
+    notices = notices_of_a_replay(site, *ml8)
+    assert {notice.job.id for notice in notices} == IDLE
+    assert_idle_since_is_a_plain_count(notices, samples, 300)
 
 
 def test_the_daemon_finds_exactly_the_four_idle_gpu_jobs(site, ml8):

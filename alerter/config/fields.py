@@ -41,6 +41,7 @@ class Context:
     rules: list[str] = field(default_factory=list)
     metrics: dict[str, Metric] = field(default_factory=METRICS.copy)
     channels: list[str] = field(default_factory=list)
+    hosts: int = 0  # that the host lists so far have named
 
 
 def context_of(info: ValidationInfo) -> Context:

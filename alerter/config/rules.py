@@ -27,6 +27,8 @@ from alerter.core.policy import ADMINS, JOB, OWNER, SPONSOR, Rule, Step
 from alerter.core.selector import Selector, split_names
 from alerter.core.units import DAY
 
+_MOST_HOSTS = 2 * hostlist.MOST_HOSTS
+
 
 def _parse_condition_line(value: Any, info: ValidationInfo) -> Line:
     return parse_line(fields.text_of(value), fields.context_of(info).metrics)
@@ -102,9 +104,18 @@ def _repeat(text: str) -> float:
     return math.inf if text.lower() == "never" else fields.period(text)
 
 
-def _nodes(text: str) -> list[str]:
+def _nodes(value: Any, info: ValidationInfo) -> list[str]:
     """Expands a host list. As a shell pattern, the [...] of `n[01-16]` would be one character."""
-    return hostlist.expand(text) if re.search(r"\[[0-9,-]+\]", text) else split_names(text)
+    text, context = fields.text_of(value), fields.context_of(info)
+    if not re.search(r"\[[0-9,-]+\]", text):
+        return split_names(text)
+    if context.hosts > _MOST_HOSTS:
+        return []  # The file has already been refused for this.
+    context.hosts += len(hosts := hostlist.expand(text))
+    if context.hosts > _MOST_HOSTS:
+        message = f"all host lists together name at most {_MOST_HOSTS:,} hosts"
+        raise ValueError(f"{message}: use a pattern like gpu*, or name the partition")
+    return hosts
 
 
 When = Annotated[Many[Annotated[Line, Reader(_parse_condition_line, kind="condition")]], Filled]
@@ -135,7 +146,7 @@ class SelectorSection(Section):
     """The reservation."""
     name: Annotated[Many[Annotated[list[str], reads(lambda text: [text], "pattern")]], Filled] = []
     """The job's name."""
-    node: Annotated[Many[Annotated[list[str], reads(_nodes, "pattern")]], Filled] = []
+    node: Annotated[Many[Annotated[list[str], Reader(_nodes, kind="pattern")]], Filled] = []
     """Any of the job's nodes. Takes host lists too: `gpu[01-16]`."""
     gpu_model: Names = []
     """Any of the job's GPUs, as the scheduler names them."""

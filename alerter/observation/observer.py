@@ -1,5 +1,6 @@
 """The jobs in view and their measurements: all that `decide` looks at, kept up to date."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,7 @@ from alerter.metrics.cache.needs import needs_of
 from alerter.metrics.stores.query import MetricStore
 from alerter.metrics.stores.registry import open_store
 from alerter.state import notes
-from alerter.state.state import Snooze, State, Versions
+from alerter.state.state import Holding, Snooze, State, Versions
 
 
 class Observer:
@@ -78,6 +79,21 @@ class Observer:
     def matters_since(self, now: float) -> float:
         """Jobs that ended before this time are not needed, if the saved cache is restored."""
         return max(now - self.reach, self._saved.gap_begins(self.caches, now))
+
+    def recall(self, state: State, now: float) -> None:
+        """Puts in the roster the stored jobs that a new process needs.
+
+        Of the jobs that are already in the history, those are only the ones that could have caused
+        a sample of another job's node. So the cost does not grow with the number of short jobs.
+        """
+        since = self.matters_since(now)
+        finished = min(max(state.note(notes.FINISHED_UNTIL), since), now)
+        jobs = [versions[-1][1] for versions in state.runs(finished, math.inf).values()]
+        self.add(jobs)
+        layouts = (way.layout for cache in self.caches for way in cache.reader.ways)
+        if any(it.job is None and not it.gpu for it in layouts):
+            keys = _neighbours(jobs, state.holdings(since, finished))
+            self.add(versions[-1][1] for versions in state.runs_with_keys(keys).values())
 
     def add(self, jobs: Iterable[Job]) -> None:
         """Puts these jobs in the roster."""
@@ -140,10 +156,13 @@ class Observer:
         for store in self.stores:
             store.keep(since)
 
+    def finished_until(self, now: float) -> float:
+        """The time up to which the last samples of ended jobs are in, or will never be."""
+        return max(min((cache.until for cache in self.caches), default=now), now - 2 * self.reach)
+
     def finished(self, now: float) -> list[Job]:
-        """Ended jobs whose last samples are in, or will never be."""
-        final = min((cache.until for cache in self.caches), default=now)
-        slots = (self.roster.end <= max(final, now - 2 * self.reach)).nonzero()[0]
+        """The jobs that ended up to `finished_until`."""
+        slots = (self.roster.end <= self.finished_until(now)).nonzero()[0]
         return [self.roster[slot] for slot in slots.tolist()]
 
     def let_go(self, jobs: Iterable[Job]) -> None:
@@ -165,3 +184,23 @@ class Observer:
         whole = [selector for it, selector in self.snoozes.items() if not it.rule]
         by_rule = [(it.rule, selector) for it, selector in self.snoozes.items() if it.rule]
         return View(self.roster, self.caches, whole, listing_error, released, rule_snoozes=by_rule)
+
+
+def _neighbours(jobs: list[Job], ended: Iterable[Holding]) -> list[str]:
+    """The keys of enough ended jobs to cover each time at which one shared a node with `jobs`.
+
+    `ended` comes with the latest end first.
+    """
+    held_from: dict[str, float] = {}
+    for job in jobs:
+        for node in job.nodes:
+            held_from[node.name] = min(held_from.get(node.name, math.inf), job.start)
+    covered_from: dict[tuple[str, bool], float] = {}
+    keys = []
+    for each in ended:
+        place = each.node, each.has_gpus
+        shared = each.end > held_from.get(each.node, math.inf)
+        if shared and each.start < covered_from.get(place, math.inf):
+            covered_from[place] = each.start
+            keys.append(each.job)
+    return keys

@@ -48,8 +48,7 @@ class Cycle:
         now = self._saved_at = clock()
         self._listed_at: float = state.note(notes.LISTED_AT) or now - self.observer.reach
         self._listed_at = min(self._listed_at, now)
-        runs = state.runs(self.observer.matters_since(now), float("inf"))
-        self.observer.add(versions[-1][1] for versions in runs.values())
+        self.observer.recall(state, now)
         self._restored = False
         self.dispatch = Dispatch(config, state, self.memory, self.source, clock)
         self.accounting = AccountingImporter(config, state)
@@ -160,6 +159,7 @@ class Cycle:
             jobs=count_jobs(plan.judgements, view.roster, now),
         )
         self.state.set_note(notes.LAST_CYCLE, status)
+        self.state.set_note(notes.FINISHED_UNTIL, self.observer.finished_until(now))
         self.observer.let_go(finished)
         situation = Situation(self.policy, view, self.memory, now)
         record_cycle(self.state, situation, plan, self.config.every)

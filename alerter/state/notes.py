@@ -45,6 +45,8 @@ MAIL_PROBLEM = Note[str]("undelivered", str, "")
 # The wall clock and the host's uptime at the last cycle.
 CLOCKS = Note[tuple[float, float] | None]("clocks", tuple[float, float] | None, None)
 # The time from which the age of old records is counted. It does not follow a wrong clock.
+# The jobs that ended up to this time are in the history.
+FINISHED_UNTIL = Note[float]("finished", float, 0)
 AGED_AT = Note[float | None]("aged", float, None)
 # In seconds. It bounds how far before a period a job of that period can have started.
 LONGEST_RUN = Note[float]("longest run", float, 0)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec import convert, json
 from msgspec.structs import astuple, replace
@@ -58,6 +58,16 @@ class Snooze:
 
 def _text(value: object) -> str:
     return json.encode(value).decode()
+
+
+class Holding(NamedTuple):
+    """One node of one ended job."""
+
+    job: str
+    start: float
+    end: float
+    node: str
+    has_gpus: bool
 
 
 def _either(*conditions: str) -> str:
@@ -204,6 +214,19 @@ class State:
         for span in self.pieces("runs", "end", math.nextafter(since, math.inf), math.inf):
             found |= self._runs(f"{_either('end >= ?4 AND end < ?5')} AND {held}", *values, *span)
         return found
+
+    def holdings(self, since: float, until: float) -> Iterator[Holding]:
+        """The nodes of the jobs that ended after `since` and up to `until`, the latest first."""
+        sql = """SELECT job, start, end, json_extract(value, '$.name'),
+            json_type(value, '$.gpus') IS NOT NULL FROM runs, json_each(record, '$.nodes')
+            WHERE cluster=?1 AND end >= ?2 AND end < ?3 ORDER BY end DESC"""
+        low, high = (math.nextafter(each, math.inf) for each in (since, until))
+        for span in self.pieces("runs", "end", low, high):
+            yield from map(Holding._make, self.select(sql, *span))
+
+    def runs_with_keys(self, keys: list[str]) -> dict[str, Versions]:
+        """The jobs that have these keys."""
+        return self._runs(_either("job IN (SELECT value FROM json_each(?2))"), _text(keys))
 
     def runs_named(self, name: str) -> dict[str, Versions]:
         """The jobs that have this id or label."""

@@ -27,6 +27,10 @@ PAST = {
     "a merge of itself": ("a: &a {<<: *a}", "or 20 levels"),
     "merges": (f"a: &a {{{KEYS}}}\nb: {{<<: {listed(['*a'] * 500)}}}", "over 50,000 values"),
     "rules": ("rules:\n" + "".join(f" r{n}: {{}}\n" for n in range(201)), "the most is 200"),
+    "many host lists": (
+        rule(f"when: cpus > 1, match: {{node: {['n[1-199999]'] * 1000}}}"),
+        "all host lists together name at most 400,000",
+    ),
     "a host list": (rule("when: cpus > 1, match: {node: 'n[1-999999999]'}"), "at most 200,000"),
     "a condition": (rule("when: " + "cpus > 1 or " * 99 + "cpus > 1"), "at most 1000 characters"),
     "a window": (rule("when: mean(cpu.util) < 1% over 15d"), "from 1 s to 14 d"),

@@ -7,6 +7,7 @@ import pytest
 
 from alerter.core.units import HOUR, MINUTE
 from alerter.metrics.stores.influx import InfluxStore
+from alerter.observation.observer import Observer
 from alerter.state.state import State
 from tests.support.listings import record
 from tests.support.story import MONDAY
@@ -153,3 +154,23 @@ def test_the_state_stops_growing_once_the_retention_is_reached(story):
     assert len(story.relay.mails) == 24
     assert all(sizes[0][name] for name in ("runs", "events", "history", "memory"))
     assert sizes[5] == sizes[4] == sizes[3]
+
+
+@pytest.mark.parametrize("node_wide", [False, True])
+def test_a_lost_cache_brings_back_only_the_ended_jobs_that_shared_a_node(story, node_wide):
+    cpu = {"measurement": "cpu", "field": "cores", "unit": "cores"}
+    source = story.site.settings["metrics"]
+    story.site.configure(metrics=source | {"series": {"cpu.cores": cpu}} if node_wide else source)
+    story.site.rule("mean(cpu.util) < 5% over 3h")
+    shared = {"nodes": story.jobs[story.start(cpu="0")].job.nodes}
+    for start, end in (0, 20), (5, 15), (15, 30):
+        for place in shared, {}:
+            job = story.start(cpu="8", start=MONDAY + start * MINUTE, end=MONDAY + end * MINUTE)
+            story.change(job, **place)
+    story.run("1h")
+    story.restart()
+    (story.site.folder / "alerter.db.cache").unlink()
+    with State(story.site.config.state, "orion") as state:
+        observer = Observer(story.site.config)
+        observer.recall(state, story.now)
+    assert {job.id for job in observer.roster} == ({"1", "2", "6"} if node_wide else {"1"})

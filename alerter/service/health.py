@@ -36,7 +36,7 @@ class Health(Collector):
     def finished(self, cycle: CycleResult, failures: dict[str, str], seconds: float) -> None:
         """Takes the figures of a cycle that did."""
         view, plan, now = cycle.view, cycle.plan, cycle.at
-        parts = [CYCLE, *view.sources, "mail", "cancel"]
+        parts = [CYCLE, *view.sources, "mail", "cancel", *failures]
         working = {part: part not in failures for part in parts}
         self._working = working | {"rules": self._working["rules"]}
         counts = count_jobs(plan.judgements, view.roster, now)

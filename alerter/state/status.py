@@ -1,30 +1,22 @@
 """How the service is doing, by what it has stored. These fields are public."""
 
+from dataclasses import asdict
 from typing import Any
 
 from alerter.config.site import Config
 from alerter.core.json_fields import iso
 from alerter.core.memory.tracks import HOLDING, held_groups
-from alerter.core.units import MINUTE
 from alerter.state import notes
+from alerter.state.attention import Topic, overdue, troubles
 from alerter.state.state import State
-
-
-def overdue(age: float, every: float) -> bool:
-    """Whether the last cycle, `age` seconds ago, is so old that the daemon seems stopped."""
-    return age > 3 * every + MINUTE
 
 
 def status(state: State, config: Config, now: float) -> dict[str, Any]:
     """The fields of `alerter status --json`."""
-    last, halted, memory = state.note(notes.LAST_CYCLE), state.note(notes.LAST_HALT), state.memory()
+    last, memory = state.note(notes.LAST_CYCLE), state.memory()
     failed, jobs = (last.failures, last.jobs) if last else ({}, None)
     sources = last.sources if last else []
-    failures = list(failed.values())
-    if halted and halted.at > (last.at if last else 0):
-        failures.insert(0, f"cycles do not finish: {halted.why}")
-    if rejected := state.note(notes.RULES_REJECTED):
-        failures.append(f"the old rules are in force: {rejected}")
+    attention = troubles(state, memory, config, now)
     cycle = last and {
         "at": iso(last.at, config.timezone),
         "age": round(now - last.at),
@@ -45,5 +37,7 @@ def status(state: State, config: Config, now: float) -> dict[str, Any]:
         },
         "breaker": HOLDING in memory.trips,
         "breaker_jobs": len(held),
-        "failures": failures,
+        "failures": [it.cause for it in attention if it.topic is Topic.FAILURE],
+        "attention": [asdict(it) for it in attention],
+        "shadow_rules": [rule.name for rule in config.policy.rules.values() if rule.shadow],
     }

@@ -17,30 +17,46 @@ NAMING = ("user", "name", "account")  # an account is often named after a person
 
 @dataclass(frozen=True)
 class Viewer:
+    """The person who asks for a page."""
+
     name: str = ""  # where there is a login
     admin: bool = False
     sees_names: bool = False
+    accounts: frozenset[str] = frozenset()  # those that the viewer sponsors, in lower case
 
     @property
     def sees_all(self) -> bool:
-        """Also free text of the site's own: reasons for exceptions, and the relay's replies."""
+        """Whether to show the site's own texts too: reasons for exceptions, and error replies."""
         return self.admin and self.sees_names
 
+    @property
+    def sees_others(self) -> bool:
+        """Whether the viewer is shown the names of other users."""
+        return self.sees_names and (self.admin or bool(self.accounts))
+
+    def sponsors(self, account: str) -> bool:
+        """Whether the viewer is that account's sponsor."""
+        return account.lower() in self.accounts
+
     def may_see(self, job: Job) -> bool:
-        return self.admin or job.user == self.name
+        """Whether the viewer is an admin, the job's owner, or the sponsor of its account."""
+        return self.admin or job.user == self.name or self.sponsors(job.account)
 
     def shown(self, job: Job) -> Job:
+        """The job, without its names where they are hidden."""
         return job if self.sees_names else replace(job, **dict.fromkeys(NAMING, ""))
 
     def told(self, text: str) -> str:
+        """The text, without mail addresses where names are hidden."""
         return text if self.sees_names else ADDRESS.sub("an address", text)
 
     def of_failure(self, why: str, what: str) -> str:
-        """The cause names the site's servers, and may quote anything that they said."""
+        """A failure in words. Only admins get its cause, which may quote the site's servers."""
         return f"{what} failed: {why}" if self.sees_all else f"{what} does not answer."
 
 
 def identify(request: Request, web: WebSection) -> Viewer:
+    """Who sends this request. Raises an HTTP error for one that may see nothing."""
     if web.on_loopback and not _is_ours(request.headers.get("Host", "localhost"), web):
         # Else any site that a local browser opens could point its own name here, and read us.
         raise BadRequest('This host name is not the site\'s. Behind a proxy, set "web.url".')

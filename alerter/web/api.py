@@ -7,7 +7,7 @@ from werkzeug.exceptions import BadGateway
 
 from alerter.core.json_fields import iso, job_json, jobs_with_use_json, known
 from alerter.web.access import Viewer
-from alerter.web.joblist import visible
+from alerter.web.joblist.page import visible
 from alerter.web.page_job import find
 from alerter.web.published import PublishedCycle
 from alerter.web.series import PERIODS, use_over_time

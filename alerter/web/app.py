@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Any
 from urllib.parse import quote
@@ -15,8 +16,9 @@ from alerter.config.site import Config
 from alerter.core.errors import Failure
 from alerter.mail.entry import full_time
 from alerter.mail.templates import Templates, shipped
-from alerter.web import api, joblist, jobpage, nodes, reports, service, words
+from alerter.web import api, health, jobpage, nodes, reports, sponsors, words
 from alerter.web.access import Viewer, identify
+from alerter.web.joblist.page import job_list
 from alerter.web.pace import Pace
 from alerter.web.published import PublishedCycle
 from alerter.web.visit import Visit
@@ -26,12 +28,12 @@ log = logging.getLogger(__name__)
 # The path, its function, its template (none for JSON), and whether it can be slow because it
 # waits for a metric store or a long query.
 _ROUTES: list[tuple[str, Callable[..., Any], str, bool]] = [
-    ("/", joblist.job_list, "jobs", False),
+    ("/", job_list, "jobs", False),
     ("/jobs", jobpage.go_to, "", False),
     ("/jobs/<name>", jobpage.job_page, "job", True),
     ("/nodes", nodes.node_list, "nodes", False),
     ("/reports", reports.report_page, "reports", True),
-    ("/health", service.health_page, "health", False),
+    ("/health", health.health_page, "health", False),
     ("/api/jobs", api.jobs, "", False),
     ("/api/jobs/<name>/metrics", api.metrics, "", True),
 ]
@@ -63,7 +65,7 @@ class Site(Flask):
     def _view(self, answer: Callable[..., Any], page: str, slow: bool) -> Callable[..., Response]:
         @wraps(answer)
         def view(**named: str) -> Response:
-            viewer = identify(request, self._site.web)
+            viewer = self._viewer()
             with self._pace.turn(slow):
                 if (cycle := self._latest()) is None:
                     raise ServiceUnavailable("The first cycle has not finished yet.", retry_after=5)
@@ -74,10 +76,17 @@ class Site(Flask):
 
         return view
 
+    def _viewer(self) -> Viewer:
+        viewer = identify(request, self._site.web)
+        if viewer.admin or (cycle := self._latest()) is None:
+            return viewer
+        return replace(viewer, accounts=sponsors.accounts_of(viewer.name, cycle))
+
     def _page(
         self, name: str, viewer: Viewer, cycle: PublishedCycle | None, found: dict[str, Any]
     ) -> Response:
         config = cycle.config if cycle else self._site
+        now = cycle.at if cycle else time.time()
         shared = {
             "name": name,
             "cluster": config.cluster,
@@ -87,8 +96,9 @@ class Site(Flask):
             "root": "../" * (request.path.count("/") - 1) or "./",
             "link": lambda **changes: words.link(request.args, changes),
             "when": lambda moment: full_time(moment, config.timezone),
+            "short_time": lambda moment: words.short_time(moment, now, config.timezone),
             "as_of": cycle and cycle.at,
-            "warnings": service.warnings(cycle, time.time()) if cycle else [],
+            "warnings": health.warnings(cycle, time.time()) if cycle else [],
         }
         response = Response(self._pages.get_template(f"web/{name}.html").render(shared | found))
         if config.web.hide_names and not config.web.viewer_header:

@@ -1,26 +1,33 @@
-"""The nodes that hold jobs: what is allocated on each, beside what is used."""
+"""The nodes that hold jobs: a map of them, and what is allocated on each beside what is used."""
 
 import math
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from alerter.core.ended_job import ZERO
 from alerter.core.view import SILENCE
+from alerter.web.names import name_filter, natural
 from alerter.web.published import PublishedCycle
 from alerter.web.table import chosen, order_of, page_of
 from alerter.web.visit import Visit
 
 _SORTS = ("node", "jobs", "gpus", "cores", "mem")
+_NODES_PER_MAP = 600
+_BUSY = 50  # percent
 
 
 @dataclass
 class Gauge:
+    """What jobs hold of one resource on one node, and what they use of it."""
+
     held: float = 0
     used: float = math.nan  # by those jobs that have a figure
-    partial: bool = False
+    partial: bool = False  # some job has no figure
     overdue: bool = False  # a job has run long enough to have a figure
 
     def add(self, held: float, used: float, settled: bool) -> None:
+        """Adds one job. `settled` says that it has run long enough to have a figure."""
         self.held += held
         self.overdue |= settled
         if math.isnan(used):
@@ -30,34 +37,98 @@ class Gauge:
 
     @property
     def silent(self) -> bool:
+        """Whether a figure is due, and no job has one."""
         return self.overdue and math.isnan(self.used)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One cell of the map: a GPU, or the cores of a node on which no GPU is held."""
+
+    percent: float  # NaN where it is not measured
+    gpu: int | None = None
+    job: str = ""  # the label of the job that holds the GPU
+
+    @property
+    def level(self) -> str:
+        """How the cell is drawn."""
+        if math.isnan(self.percent):
+            return "unmeasured"
+        return "idle" if self.percent < ZERO else "partly" if self.percent < _BUSY else "busy"
 
 
 @dataclass
 class Host:
+    """One node, with all jobs on it added up."""
+
     name: str
-    jobs: int = 0
+    jobs: set[str] = field(default_factory=set)  # their ids
     cores: Gauge = field(default_factory=Gauge)
     mem: Gauge = field(default_factory=Gauge)
     gpus: Gauge = field(default_factory=Gauge)
+    gpu_cells: list[Cell] = field(default_factory=list)
     silence: str = ""
+
+    @property
+    def idle_gpus(self) -> int:
+        """How many of the GPUs that jobs hold here were idle in the latest sample."""
+        return sum(cell.level == "idle" for cell in self.gpu_cells)
+
+    @property
+    def cores_cell(self) -> Cell:
+        """The use of its cores. It is unknown while some job here has no figure."""
+        known = self.cores.held and not self.cores.partial
+        return Cell(100 * self.cores.used / self.cores.held if known else math.nan)
 
 
 def node_list(visit: Visit) -> dict[str, Any]:
+    """The nodes that fit the query, for the map and for the table."""
     visit.admins_only()
     cycle, query = visit.cycle, visit.query
+    only, hosts = chosen(query, "only", ["idle-gpus", "silent"]), _hosts(cycle)
+    named = name_filter("node", query.get("node", ""), [host.name for host in hosts])
+    if named.typed:
+        matches = set(named.matches)
+        hosts = [host for host in hosts if host.name in matches]
+    if job := query.get("job", "").strip():
+        job_id = cycle.jobs[cycle.positions[job]].id if job in cycle.positions else None
+        hosts = [host for host in hosts if job_id in host.jobs]
+    choices = {
+        "": hosts,
+        "idle-gpus": [host for host in hosts if host.idle_gpus],
+        "silent": [host for host in hosts if host.silence],
+    }
     key, falling = order_of(query, _SORTS, "node")
-    hosts, only = _hosts(cycle), chosen(query, "only", ["silent"])
-    silent = [host for host in hosts if host.silence]
-    shown = silent if only else hosts
+    return {
+        "only": only,
+        "named": named,
+        "job": job,
+        "counts": {name: len(found) for name, found in choices.items()},
+        "cannot_tell": _cannot_tell(cycle, hosts),
+        "map": page_of(choices[only], query, _NODES_PER_MAP, key="map"),
+        "sort": (key, falling),
+        "page": page_of(_ordered(choices[only], key, falling), query),
+    }
+
+
+def _cannot_tell(cycle: PublishedCycle, hosts: list[Host]) -> dict[str, str]:
+    """For each choice of `only` that may miss nodes: why."""
+    if cycle.store_failed:
+        return dict.fromkeys(["idle-gpus", "silent"], "a metric store does not answer")
+    reasons = {} if cycle.collected else {"silent": "no metric is collected"}
+    cells = [cell for host in hosts for cell in host.gpu_cells]
+    if cells and all(math.isnan(cell.percent) for cell in cells):
+        reasons["idle-gpus"] = "no GPU has data"
+    return reasons
+
+
+def _ordered(hosts: list[Host], key: str, falling: bool) -> list[Host]:
+    def amount(host: Host) -> float:
+        return len(host.jobs) if key == "jobs" else getattr(host, key).held
+
     if key == "node":
-        shown = shown[::-1] if falling else shown
-    else:
-        amounts = (host.jobs if key == "jobs" else getattr(host, key).held for host in shown)
-        pairs = sorted(zip(amounts, shown, strict=True), key=lambda it: it[0], reverse=falling)
-        shown = [host for _, host in pairs]
-    counts = {"nodes": len(hosts), "silent": len(silent)}
-    return counts | {"only": only, "sort": (key, falling), "page": page_of(shown, query)}
+        return hosts[::-1] if falling else hosts
+    return sorted(hosts, key=amount, reverse=falling)
 
 
 @lru_cache(maxsize=1)
@@ -70,17 +141,18 @@ def _hosts(cycle: PublishedCycle) -> list[Host]:
         cards = iter(gpu_rows)
         for node, row in zip(job.nodes, rows, strict=True):
             host = hosts.get(node.name) or hosts.setdefault(node.name, Host(node.name))
-            host.jobs += 1
+            host.jobs.add(job.id)
             host.cores.add(node.cores, cores[row], settled)
             host.mem.add(node.mem, mem[row], settled)
             for gpu, card in zip(node.gpus, cards, strict=False):
                 if gpu.kind != "share":
                     host.gpus.add(1, gpus[card] / 100, settled and gpu.kind == "card")
-    # While a source fails, the silence is its own and not the nodes'.
-    if not cycle.store_failed:
-        for host in hosts.values():
-            host.silence = _silence(host, cycle)
-    return [hosts[name] for name in sorted(hosts)]
+                    host.gpu_cells.append(Cell(gpus[card], gpu.index, job.label))
+    for host in hosts.values():
+        host.gpu_cells.sort(key=lambda cell: cell.gpu or 0)
+        # While a store fails, its nodes only seem silent.
+        host.silence = "" if cycle.store_failed else _silence(host, cycle)
+    return [hosts[name] for name in sorted(hosts, key=natural)]
 
 
 def _silence(host: Host, cycle: PublishedCycle) -> str:
@@ -90,7 +162,7 @@ def _silence(host: Host, cycle: PublishedCycle) -> str:
     missing = [name for name in expected if gauges[name].silent]
     if not missing:
         return ""
-    if cycle.node_wide and host.jobs > 1 and "gpu.util" not in missing:
+    if cycle.node_wide and len(host.jobs) > 1 and "gpu.util" not in missing:
         return "silent, or shared without data by job"
     if missing == expected:
         return "silent"

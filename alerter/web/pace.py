@@ -12,6 +12,8 @@ _PATIENCE = 20  # seconds
 
 
 class Pace:
+    """Lets few pages run at a time, with a rest after each."""
+
     def __init__(self) -> None:
         # Pages that ask a store queue apart, so that one that hangs does not block the others.
         self._lanes = {True: threading.Semaphore(2), False: threading.Semaphore(1)}
@@ -20,6 +22,7 @@ class Pace:
 
     @contextmanager
     def turn(self, fetches: bool) -> Iterator[None]:
+        """Waits for a page's turn. `fetches` says that the page may wait for a store."""
         if not self._lanes[fetches].acquire(timeout=_PATIENCE):
             raise ServiceUnavailable("The site is busy. Try again in a moment.", retry_after=10)
         try:

@@ -1,5 +1,8 @@
-"""A cycle's result, copied for the pages' threads: the next cycle changes the roster and the
-cache in place. It is taken after every cycle, so it holds arrays and references, and no words."""
+"""A cycle's result, copied for the pages' threads.
+
+The next cycle changes the roster and the cache in place. A copy is taken after every cycle, so it
+has to be cheap: it holds arrays and references, and leaves the wording to the pages.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,25 +18,33 @@ from alerter.core.queue import Queue
 from alerter.core.review.use import GAUGES, by_job, latest
 from alerter.core.roster import Floats, Ints
 from alerter.core.rules.compare import fact_values
-from alerter.core.rules.counts import overall
+from alerter.core.rules.counts import overall, usual_cause
+from alerter.core.rules.reasons import Reasons
+from alerter.core.verdict import UNKNOWN
 from alerter.observation.cycle_result import CycleResult
+from alerter.web.joblist.idle_hours import idle_hours
 
 
 @dataclass(frozen=True, eq=False)
 class PublishedCycle:
+    """All that the pages know of the last cycle."""
+
     config: Config
     at: float
     plan: Plan  # of its judgements, only the verdicts may be read
     memory: Memory
     failures: dict[str, str]
     queue: Queue | None  # None where it was not read
+    lacking: dict[str, str]  # by rule: the usual reason why it cannot tell
     node_wide: bool  # some CPU or memory data says nothing of jobs that share a node
     ended: list[Job]  # of the last listing
     # The running jobs. What follows is in their order.
     jobs: list[Job]
     slots: Ints
     rows: dict[Per, list[list[int]]]
-    verdicts: Ints  # under the live rules: one that is on trial accuses nobody
+    verdicts: Ints  # under the live rules: a shadow rule accuses nobody
+    verdicts_with_shadow: Ints
+    idle_hours: dict[str, Floats]  # of gpus and cores, so far
     facts: dict[str, Floats]  # elapsed, cores, mem and gpus
     use: dict[str, Floats]  # by gauge
     use_by_row: dict[str, Floats]
@@ -50,7 +61,18 @@ class PublishedCycle:
         return bool(self.failures.keys() - {"jobs", "queue"})
 
     @cached_property
+    def keys(self) -> list[str]:
+        """The jobs' keys."""
+        return [job.key for job in self.jobs]
+
+    @cached_property
+    def positions_by_key(self) -> dict[str, int]:
+        """Each job's place among the running jobs."""
+        return {key: position for position, key in enumerate(self.keys)}
+
+    @cached_property
     def collected(self) -> set[str]:
+        """The metrics that some source has."""
         return {name for source in self.config.metrics for name in source.series}
 
 
@@ -69,6 +91,7 @@ def publish(cycle: CycleResult) -> PublishedCycle:
     facts = {name: fact_values(name, roster, now) for name in ("elapsed", "mem", "gpus")}
     live = {name: it for name, it in plan.judgements.items() if not it.rule.shadow}
     verdicts = overall(live, roster)
+    reasons, idle = Reasons(view, now), idle_hours(view, facts["elapsed"], now)
     return PublishedCycle(
         config=cycle.config,
         at=now,
@@ -76,12 +99,15 @@ def publish(cycle: CycleResult) -> PublishedCycle:
         memory=cycle.memory.copy(),
         failures=view.failures,
         queue=view.queue,
+        lacking={name: usual_cause(it, UNKNOWN, reasons) for name, it in plan.judgements.items()},
         node_wide=any(usage.node_wide for usage in view.usage),
         ended=cycle.ended,
         jobs=[roster[slot] for slot in listed],
         slots=slots,
         rows={per: [roster.rows_of(slot, per) for slot in listed] for per in roster.rows},
         verdicts=verdicts[slots],
+        verdicts_with_shadow=overall(plan.judgements, roster)[slots],
+        idle_hours={name: hours[slots] for name, hours in idle.items()},
         facts={name: it[slots] for name, it in (facts | {"cores": roster.column(_cores)}).items()},
         use={name: by_job(roster, METRICS[name], it)[slots] for name, it in by_row.items()},
         use_by_row=by_row,

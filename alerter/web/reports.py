@@ -62,15 +62,17 @@ def report_page(visit: Visit) -> dict[str, Any]:
     """Returns the variables of the Reports page."""
     viewer, query, config = visit.viewer, visit.query, visit.cycle.config
     groups = [it for it in _GROUPS if viewer.sees_names or it not in NAMING]
-    groups = groups if viewer.admin else ["user"]
+    whose = _whose(visit)
+    groups = ["user"] if whose == "own" else groups
     question = _question(visit, groups)
     found, prices = _report(visit.cycle, question), config.policy.prices
     held = [name for name in _RESOURCES if getattr(found.total, name).held]
     resource = chosen(query, "resource", _RESOURCES, next(iter(held), "cpu"))
-    ranked = found.ranked(question.by, resource) if viewer.admin else []
+    ranked = found.ranked(question.by, resource) if whose != "own" else []
     rows = [(name, totals) for name, totals in ranked if getattr(totals, resource).held]
     effects = found.effects if viewer.admin else []
     return {
+        "whose": whose,
         "period": question.period,
         "periods": question.periods,
         "by": question.by,
@@ -90,6 +92,15 @@ def report_page(visit: Visit) -> dict[str, Any]:
         "causes": found.causes if viewer.admin else [],
         "how_counted": HOW_COUNTED,
     }
+
+
+def _whose(visit: Visit) -> str:
+    """Whose jobs are added up: "all", those of a sponsor's "accounts", or the viewer's "own"."""
+    if visit.viewer.admin:
+        return "all"
+    if not visit.viewer.accounts:
+        return "own"
+    return chosen(visit.query, "whose", ["accounts", "own"], "accounts")
 
 
 def _question(visit: Visit, groups: list[str]) -> _Question:
@@ -119,13 +130,18 @@ def _time(query: Mapping[str, str], key: str, zone: tzinfo) -> float:
 
 
 def _jobs_shown(visit: Visit, groups: list[str]) -> JobFilter:
-    """An owner sees their own jobs, and an admin those that the query names."""
-    if not visit.viewer.admin:
+    """An owner sees their own jobs. The query narrows those of an admin or a sponsor."""
+    if (whose := _whose(visit)) == "own":
         return JobFilter(users=(visit.viewer.name,))
     given = {key: visit.query.get(key, "").strip() for key in _GROUPS}
     if any(text and key not in groups for key, text in given.items()):
         raise BadRequest("This site hides names, so it cannot filter by them.")
-    return JobFilter(*(tuple(filter(None, split_names(text))) or None for text in given.values()))
+    users, accounts, partitions = (
+        tuple(filter(None, split_names(text))) or None for text in given.values()
+    )
+    if whose == "accounts":
+        accounts = tuple(filter(visit.viewer.sponsors, accounts or sorted(visit.viewer.accounts)))
+    return JobFilter(users, accounts, partitions)
 
 
 def _report(cycle: PublishedCycle, question: _Question) -> Report:

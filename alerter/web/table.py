@@ -35,13 +35,16 @@ class Page(Generic[T]):
     pages: int
     first: int
     total: int
+    key: str  # of the query, for the page's number
 
 
-def page_of(items: Sequence[T], query: Mapping[str, str], size: int = 50) -> Page[T]:
+def page_of(
+    items: Sequence[T], query: Mapping[str, str], size: int = 50, key: str = "page"
+) -> Page[T]:
     """The page of these items that the query asks for."""
-    if not re.fullmatch(r"[1-9][0-9]{0,8}", text := query.get("page", "1")):
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text := query.get(key, "1")):
         raise BadRequest(f'"{text[:40]}" is not a page\'s number.')
     pages = max(-(-len(items) // size), 1)
     number = min(int(text), pages)  # the list may have shrunk since the link was made
     first = (number - 1) * size
-    return Page(items[first : first + size], number, pages, first + 1, len(items))
+    return Page(items[first : first + size], number, pages, first + 1, len(items), key)

@@ -12,6 +12,8 @@ from alerter.web.published import PublishedCycle
 
 @dataclass(frozen=True)
 class Visit:
+    """One request: the last cycle, who asks, and the URL's query."""
+
     cycle: PublishedCycle
     viewer: Viewer
     query: Mapping[str, str]
@@ -21,5 +23,6 @@ class Visit:
         return State(self.cycle.config.state, self.cycle.config.cluster)
 
     def admins_only(self) -> None:
+        """Refuses anybody else."""
         if not self.viewer.admin:
             raise Forbidden("This page is for the cluster's admins.")

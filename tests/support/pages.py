@@ -14,6 +14,10 @@ IDLE = "max(gpu.util) < 1% over 30m on any gpu"
 LOGIN = {"viewer_header": "X-Remote-User", "proxy": "127.0.0.1", "admins": "root"}
 
 
+def _words(html):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", html)).split())
+
+
 class Pages(ExitStack):
     def __init__(self, story):
         super().__init__()
@@ -47,7 +51,12 @@ class Pages(ExitStack):
 
     def words(self, path, viewer=None):
         """The page as it reads."""
-        return " ".join(unescape(re.sub(r"<[^>]*>", " ", self.html(path, viewer))).split())
+        return _words(self.html(path, viewer))
+
+    def rows(self, query="", viewer=None):
+        """The rows of the list as they read, by the job's label."""
+        rows = re.findall(r'<th scope="row">.*?</tr>', self.html(f"/{query}", viewer), re.S)
+        return {words.split()[0]: words for words in map(_words, rows)}
 
     def listed(self, query="", viewer=None):
         return re.findall(r'href="\./jobs/(\w+)"', self.html(f"/{query}", viewer))

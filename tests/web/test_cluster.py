@@ -97,7 +97,7 @@ def test_nodes_show_use_beside_allocation_and_the_silent_are_named(story, pages)
     page = pages.words("/nodes")
     assert "n1-0 Reporting 1.5 of 2 5 of 16 24 of 128 GB 2" in page
     assert "n5-0 None yet" in page
-    silent = pages.words("/nodes?only=silent")
+    silent = pages.words("/nodes?only=silent").partition("Use on each node")[2]
     assert re.findall(r"(n\d-0) (Silent|No GPU data)?", silent) == [
         ("n3-0", "Silent"),
         ("n4-0", "No GPU data"),

@@ -8,8 +8,9 @@ from alerter.cli.output import print_json, say
 from alerter.config import load
 from alerter.config.document import Document
 from alerter.config.site import Config
-from alerter.core.text import counted
+from alerter.core.text import counted, listed
 from alerter.core.units import span
+from alerter.state.attention import Topic
 from alerter.state.state import State
 from alerter.state.status import status
 
@@ -23,9 +24,6 @@ def run(args: argparse.Namespace) -> int:
     config, now = load.read(Document(load.find(args.config))), time.time()
     with State(config.state, config.cluster) as state:
         result = status(state, config, now)
-    # A simulated cluster has no daemon.
-    if (cycle := result["last_cycle"]) and cycle["overdue"] and config.jobs.source != "demo":
-        result["failures"].append("the next cycle is overdue: is the daemon running? See its log")
     if args.json:
         print_json(result)
     else:
@@ -55,5 +53,8 @@ def _show(result: dict[str, Any], config: Config) -> None:
     elif result["breaker_jobs"]:
         held = counted(result["breaker_jobs"], "job")
         say(f'Breaker     holds the notices about {held}: see "alerter release"')
-    for why in result["failures"]:
-        say(f"Failure     {why}")
+    if rules := result["shadow_rules"]:
+        say(f"Shadow      {listed(rules)}: counted under Jobs, but nobody is mailed")
+    for trouble in result["attention"]:
+        label = "Failure" if trouble["topic"] == Topic.FAILURE else "Attention"
+        say(f"{label:<12}{trouble['cause']}", f"  Fix       {trouble['fix']}")

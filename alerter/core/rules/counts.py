@@ -12,12 +12,21 @@ from alerter.core.verdict import EXEMPT, LOW, NONE, OK, UNKNOWN, YOUNG, Verdict,
 
 # A job under several rules counts by the verdict that an admin most needs to see, which is last.
 BY_URGENCY = (NONE, EXEMPT, YOUNG, OK, UNKNOWN, LOW)
+_SAMPLED_JOBS = 20
 
 
 def count(verdicts: Ints) -> dict[Verdict, int]:
     """How many jobs have each verdict."""
     counts = np.bincount(verdicts, minlength=len(Verdict))
     return {verdict: int(counts[verdict.code]) for verdict in (LOW, OK, YOUNG, EXEMPT, UNKNOWN)}
+
+
+def usual_cause(judgement: Judgement, verdict: Verdict, reasons: Reasons) -> str:
+    """The commonest cause of that verdict, among a few of the jobs. It is empty without any."""
+    slots = np.flatnonzero(judgement.verdicts == verdict.code)
+    sample = slots[:: len(slots) // _SAMPLED_JOBS + 1].tolist()
+    causes = Counter(reasons.cause(judgement, slot) for slot in sample)
+    return max(causes, key=causes.__getitem__, default="")
 
 
 def count_causes(judgement: Judgement, verdict: Verdict, reasons: Reasons) -> dict[str, int]:

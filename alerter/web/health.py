@@ -1,4 +1,4 @@
-"""The service's own health: a page of it, and what every page must own up to."""
+"""The service's own health: its page, and the warnings at the top of every page."""
 
 import time
 from typing import Any
@@ -6,22 +6,32 @@ from typing import Any
 from alerter.core.memory.tracks import held_groups
 from alerter.core.rules.counts import count
 from alerter.core.units import span
-from alerter.state.status import overdue, status
+from alerter.state.attention import overdue
+from alerter.state.status import status
+from alerter.web.joblist.tiles import tiles_of
 from alerter.web.published import PublishedCycle
 from alerter.web.visit import Visit
 
 
 def health_page(visit: Visit) -> dict[str, Any]:
+    """What `alerter status` says, and the verdicts of each rule."""
     visit.admins_only()
     cycle = visit.cycle
     with visit.state() as state:
         found = status(state, cycle.config, time.time())
     rules = [(it.rule, count(it.verdicts[cycle.slots])) for it in cycle.plan.judgements.values()]
-    oldest = min((mail.created for mail in cycle.memory.outbox.values()), default=0)
-    return {"status": found, "every": cycle.config.every, "rules": rules, "oldest": oldest}
+    return {
+        "status": found,
+        "every": cycle.config.every,
+        "tiles": tiles_of(cycle, visit.viewer).count(),
+        "rules": rules,
+        "lacking": cycle.lacking,
+        "oldest": min((mail.created for mail in cycle.memory.outbox.values()), default=0),
+    }
 
 
 def warnings(cycle: PublishedCycle, now: float) -> list[str]:
+    """Why a page may be out of date or incomplete, and whether notices are held."""
     found = []
     if overdue(now - cycle.at, cycle.config.every):
         found.append(f"No cycle has finished for {span(now - cycle.at)}, so this is out of date.")

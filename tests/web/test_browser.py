@@ -7,38 +7,14 @@ from http.client import HTTPConnection
 from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler
 
-import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.pages import LOGIN
 from tests.support.rig import Rig
-from tests.support.servers import ROOT, free_port, listens, need, serving, wait_for
+from tests.support.servers import ROOT, free_port, listens, serving, wait_for
 
 NAME = "<script>alert(1)</script> {{7*7}}"
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need("chromium")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-
-
-@pytest.fixture
-def tab(browser):
-    """It must end without an error in its console, a dialog, or a request to another host."""
-    with browser.new_context() as context:
-        page, troubles = context.new_page(), []
-        page.set_default_timeout(60_000)
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("pageerror", troubles.append)
-        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda it: "//127.0.0.1:" in it.url or troubles.append(it.url))
-        yield page
-        assert troubles == []
 
 
 @contextmanager
@@ -103,7 +79,7 @@ def test_from_a_mail_to_the_job_and_on_to_the_list(tab, site, influx_server, mon
         tab.context.add_cookies([{"name": "user", "value": "root", "url": host}])
         tab.reload()
         expect(jobs).to_have_text([f"1 {NAME}", "3 job3", "2 job2"])
-        tab.get_by_role("textbox", name="User").fill("bob")
+        tab.get_by_role("combobox", name="User").fill("bob")
         tab.keyboard.press("Enter")
         expect(jobs).to_have_text(["3 job3", "2 job2"])
         tab.get_by_role("link", name="Job", exact=True).click()
@@ -118,6 +94,7 @@ def test_from_a_mail_to_the_job_and_on_to_the_list(tab, site, influx_server, mon
 def test_the_demo_serves_pages_that_fit_a_phone_and_work_by_keyboard(tab, site):
     port, rules = free_port(), (ROOT / "alerter/demo/rules.yaml").read_text()
     site.path.write_text(f"{rules}\nweb: {{listen: {port}}}\n")
+    shutil.copy(ROOT / "alerter/demo/sponsors.txt", site.folder)
     url = f"http://127.0.0.1:{port}"
     with site.daemon("demo", "--serve", site.folder) as process:
         wait_for(lambda: listens(port) and requests.get(f"{url}/healthz", timeout=60).ok, 120)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from alerter.config.site import Config
 from alerter.core.ended_job import ZERO, EndedJob
@@ -17,7 +18,7 @@ from alerter.state import history, notes
 from alerter.state.database import locked
 from alerter.state.state import State
 
-_EARLIER = 13 * DAY  # of history, before the day
+_EARLIER = 69 * DAY  # of history, before the day
 
 
 def run_day(config: Config, until: float) -> None:
@@ -36,18 +37,29 @@ def run_day(config: Config, until: float) -> None:
 
 def _accounting(since: float, until: float) -> Iterator[EndedJob]:
     """The simulated cluster's, for the jobs that ended before the daemon's first day."""
-    for each in cluster.between(since, until):
+    # All runs of a habit use the same, so only its first run is added up.
+    first_runs: dict[tuple[str, str], EndedJob] = {}
+    for each in (*cluster.between(since, until), *cluster.given_up(since, until)):
         job = each.job
         if job.end and since < job.end <= until:
-            row = EndedJob.unmeasured(job)
-            if (cores := _readings(each, "cpu.cores", len(job.nodes))).size:
-                row.cpu_used, row.cpu_measured = cores.mean(1).sum() * row.seconds, row.seconds
-                row.mem_peak = _readings(each, "mem.used", len(job.nodes)).max(1).sum()
-                row.mem_measured = row.seconds
-            if (gpus := _readings(each, "gpu.util", job.gpus)).size:
-                row.gpu_used, row.gpu_measured = gpus.mean(1).sum() / 100 * row.seconds, row.seconds
-                row.gpu_zero = float((gpus.mean(1) < ZERO).sum()) * row.seconds
-            yield row
+            if (habit := (job.user, job.name)) not in first_runs:
+                first_runs[habit] = _measured(each)
+            label = EndedJob.unmeasured(job).label
+            yield replace(first_runs[habit], id=job.id, label=label, start=job.start, end=job.end)
+
+
+def _measured(simulated: SimulatedJob) -> EndedJob:
+    job, row = simulated.job, EndedJob.unmeasured(simulated.job)
+    if (cores := _readings(simulated, "cpu.cores", len(job.nodes))).size:
+        row.cpu_used, row.cpu_measured = cores.mean(1).sum() * row.seconds, row.seconds
+        row.mem_peak = _readings(simulated, "mem.used", len(job.nodes)).max(1).sum()
+        row.mem_measured = row.seconds
+    if (gpus := _readings(simulated, "gpu.util", job.gpus)).size:
+        row.gpu_used, row.gpu_measured = gpus.mean(1).sum() / 100 * row.seconds, row.seconds
+        row.gpu_zero = float((gpus.mean(1) < ZERO).sum()) * row.seconds
+        row.gpu_energy = _readings(simulated, "gpu.power", job.gpus).mean(1).sum() * row.seconds
+        row.power_measured = row.seconds
+    return row
 
 
 def _readings(simulated: SimulatedJob, metric: str, parts: int) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from alerter.core.job import Gpu, Job, Node
 from alerter.core.queue import Queue, Waiting
 from alerter.core.roster import Floats
-from alerter.core.units import GIB, HOUR, MINUTE
+from alerter.core.units import DAY, GIB, HOUR, MINUTE
 from alerter.demo.simulated_job import Curve, SimulatedJob
 
 
@@ -28,7 +28,7 @@ def _sum(first: Curve, second: Curve) -> Curve:
     return lambda seconds: first(seconds) + second(seconds)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Habit:
     """A job that a simulated user starts again whenever it has ended."""
 
@@ -142,15 +142,35 @@ _HABITS = (
         watts=(_sum(about(480, until=8), about(120)),),
     ),
 )
+# Wasteful habits that were given up, by how many weeks ago. They give the history a trend.
+_GIVEN_UP = {
+    2: Habit("pia", "physics", "scan", 24, ("gpu06",), 16, 64, (about(1),), 8, (0, 1), (_IDLE,)),
+    4: Habit(
+        "raj", "biology", "dock", 24, ("gpu07",), 64, 240, (about(4),), 9, (0, 1, 2), (about(9),)
+    ),
+    6: Habit(
+        "sol", "vision", "tune", 24, ("gpu08",), 64, 240, (about(2),), 7, (0, 1, 2, 3), (about(3),)
+    ),
+}
 _PAUSE = 5 * MINUTE
 
 
 def between(start: float, end: float) -> Iterator[SimulatedJob]:
     """The jobs that run at some time in that span."""
     for number, habit in enumerate(_HABITS):
-        length, shift = habit.hours * HOUR, number * 47 * MINUTE
-        for turn in range(int((start - shift) // length), int((end - shift) // length) + 1):
-            yield from _jobs(number, turn * length + shift)
+        yield from _runs(number, habit, start, end)
+
+
+def given_up(start: float, now: float) -> Iterator[SimulatedJob]:
+    """The jobs since `start` of the habits that are now given up. Only the history has them."""
+    for number, (weeks, habit) in enumerate(_GIVEN_UP.items(), len(_HABITS)):
+        yield from _runs(number, habit, start, now - weeks * 7 * DAY)
+
+
+def _runs(number: int, habit: Habit, start: float, end: float) -> Iterator[SimulatedJob]:
+    length, shift = habit.hours * HOUR, number * 47 * MINUTE
+    for turn in range(int((start - shift) // length), int((end - shift) // length) + 1):
+        yield from _jobs(number, habit, turn * length + shift)
 
 
 def queue(now: float) -> Queue:
@@ -165,8 +185,7 @@ def queue(now: float) -> Queue:
 
 
 @lru_cache(maxsize=1024)
-def _jobs(number: int, start: int) -> list[SimulatedJob]:
-    habit = _HABITS[number]
+def _jobs(number: int, habit: Habit, start: int) -> list[SimulatedJob]:
     first = 1_000_000 + start // HOUR % 80_000 * 100 + number * 5
     gpus = tuple(Gpu(index, "h100") for index in habit.gpus)
     nodes = (

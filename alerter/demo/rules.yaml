@@ -11,6 +11,12 @@ mail:
   from: Research Computing <hpc@example.edu>
   domain: example.edu
   admins: ops@example.edu
+  sponsors: sponsors.txt
+
+prices:
+  currency: EUR
+  cpu_hour: 0.02
+  gpu_hour: 2.50
 
 defaults:
   snooze: 3d
@@ -46,3 +52,9 @@ digests:
     when:
       - gpu_hours >= 50
       - gpu.util < 50%
+
+  groups:                    # one mail to each account's sponsor
+    by: account
+    at: 09:00
+    over: 7d
+    when: gpu_hours >= 100

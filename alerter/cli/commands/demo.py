@@ -48,6 +48,7 @@ def run(args: argparse.Namespace) -> int:
         f"  cd {shlex.quote(str(args.folder))}",
         "  alerter dry-run",
         "  alerter dry-run --since 7d",
+        "  alerter report --by week",
     )
     if args.serve:
         _serve(path, config)
@@ -80,7 +81,8 @@ def _furnish(folder: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if not path.exists():
-            path.write_bytes(Path(cluster.__file__).with_name("rules.yaml").read_bytes())
+            for name in "sponsors.txt", "rules.yaml":
+                (folder / name).write_bytes(Path(cluster.__file__).with_name(name).read_bytes())
     except OSError as error:
         raise Refusal(f"cannot write in {folder}: {error.strerror}") from None
     return path

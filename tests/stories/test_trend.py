@@ -2,6 +2,8 @@
 
 import csv
 import io
+import sqlite3
+from contextlib import closing
 from dataclasses import astuple
 from datetime import datetime
 from unittest.mock import patch
@@ -19,6 +21,7 @@ from alerter.state import history, sums
 from alerter.state.state import State
 from alerter.state.sums import JobFilter
 from tests.support.accounting import epoch, load, sacct, total
+from tests.support.servers import ROOT
 
 IDLE = "max(gpu.util) < 1% over 30m"
 OSLO = ZoneInfo("Europe/Oslo")
@@ -191,3 +194,13 @@ def test_where_no_time_was_noted_a_rules_first_mail_stands_in(story):
     story.now = epoch(49)
     story.run("5m")
     assert rows(story.site, "day", "went_live", "--running") == marks | {"2027-01-06": []}
+
+
+def test_a_released_state_has_a_trend_and_is_left_as_it_is(site):
+    site.configure(cluster="ladders")
+    with closing(sqlite3.connect(site.config.state)) as database:
+        database.executescript((ROOT / "tests/data/release-1/state.sql").read_text())
+    before = site.config.state.read_bytes()
+    assert sum(rows(site, "week", "cpu_hours", "--running").values()) == 4
+    assert total(site, "--user", "digested")["gpu_kwh"] is None
+    assert site.config.state.read_bytes() == before

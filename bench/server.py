@@ -12,7 +12,7 @@ import numpy as np
 from alerter.metrics.stores.influx import InfluxStore
 from bench.cluster import HOUR, MINUTE
 from bench.figures import Meter, cpu_of
-from tests.support.influx import InfluxServer
+from tests.support.metrics.influx import InfluxServer
 
 _BATCH = 10_000  # lines: on a busy machine, more would outlast the server's time limit
 

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.influx import InfluxServer
+from tests.support.metrics.influx import InfluxServer
 from tests.support.pages import Pages
 from tests.support.rig import Rig
 from tests.support.servers import need

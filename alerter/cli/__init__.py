@@ -98,6 +98,7 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command, and returns its exit status."""
     argv = sys.argv[1:] if argv is None else argv
     # No array here is large enough for threads, and idle ones spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

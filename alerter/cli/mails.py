@@ -13,6 +13,7 @@ from alerter.mail.compose import Composer
 
 
 def mails_json(mails: Iterable[tuple[float, Mail]], config: Config) -> list[dict[str, Any]]:
+    """Each mail with its addresses and words, as it would be at its time."""
     book, composer = AddressBook(config.mail or MailSection.model_construct()), Composer(config)
     found_mails = []
     for at, mail in mails:
@@ -39,11 +40,13 @@ def mails_json(mails: Iterable[tuple[float, Mail]], config: Config) -> list[dict
 
 
 def recipients(mail: dict[str, Any]) -> str:
+    """A mail's addresses, and those that it would not reach, with the cause."""
     missing = (f"{who} ({why})" for who, why in mail["unreachable"].items())
     return ", ".join((*mail["to"], *missing))
 
 
 def show_in_full(mails: list[dict[str, Any]]) -> None:
+    """Prints each mail's headers and plain text."""
     for mail in mails:
         say("", "=" * 74, f"Date: {mail['at']}", f"To: {recipients(mail)}")
         say(f"Subject: {mail['subject']}", "", *mail["text"].splitlines())

@@ -34,10 +34,12 @@ def config_at(path: Path) -> Config:
 
 
 def config_of(args: argparse.Namespace) -> Config:
+    """Reads the rules.yaml that the command line names."""
     return config_at(load.find(args.config))
 
 
 def time_of(text: str, option: str, now: float, zone: tzinfo) -> float:
+    """Parses an option's time into epoch seconds. Raises Refusal."""
     word = text.strip().lower()
     try:
         if word == "now":
@@ -56,6 +58,7 @@ def time_of(text: str, option: str, now: float, zone: tzinfo) -> float:
 
 
 def report(failures: dict[str, str]) -> int:
+    """Logs what failed, and returns the exit status for it."""
     for why in failures.values():
         log.error("%s", why)
     return 1 if failures else 0

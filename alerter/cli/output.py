@@ -12,11 +12,13 @@ from alerter.core.text import plain
 
 
 def say(*lines: str) -> None:
+    """Prints lines, without the control characters that a terminal would act on."""
     for line in lines or [""]:
         print(plain(line))
 
 
 def print_json(value: object) -> None:
+    """Prints a command's result as JSON."""
     json.dump(value, sys.stdout, indent=1)
     print()
 
@@ -35,6 +37,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str =
 
 
 def progress_bar() -> Progress:
+    """A progress bar on standard error, which is gone when it is done."""
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),

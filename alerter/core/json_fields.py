@@ -14,14 +14,17 @@ _USE = ("cpu_cores", "mem_bytes", "gpu_percent")
 
 
 def iso(time: float, zone: tzinfo) -> str:
+    """A time in ISO 8601, with its offset."""
     return datetime.fromtimestamp(time, zone).isoformat(timespec="seconds")
 
 
 def known(value: float) -> float | None:
+    """A rounded number, or None where nothing was measured."""
     return round(float(value), 3) if math.isfinite(value) else None
 
 
 def job_json(job: Job, zone: tzinfo) -> dict[str, Any]:
+    """A job's public fields."""
     return {
         "id": job.id,
         "label": job.label,

@@ -15,6 +15,8 @@ def per_of(metric: str) -> Per:
 
 @dataclass(frozen=True)
 class Metric:
+    """A quantity that a rule can name, for each node or for each GPU."""
+
     name: str
     kind: Kind
     per: Per
@@ -22,6 +24,7 @@ class Metric:
 
     @property
     def collected(self) -> str:
+        """The name of the metric that a source must have for it."""
         return self.base or self.name
 
     @property

@@ -11,5 +11,7 @@ Curve = Callable[[Floats], Floats]  # from seconds since the job's start to read
 
 @dataclass(frozen=True)
 class SimulatedJob:
+    """A job, and what it uses over time."""
+
     job: Job
     curves: Mapping[str, Sequence[Curve]]  # by metric, for each node or GPU; the last is repeated

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Past:
+    """The jobs of a period, each with every version of its record."""
+
     runs: dict[str, Versions] = field(default_factory=dict)
     error: str = ""  # why the listing failed
 
@@ -30,6 +32,7 @@ class Past:
 def recall(
     source: JobSource, state: State, since: float, until: float, now: float, accounting: bool = True
 ) -> Past:
+    """The jobs that ran at some time in that span."""
     past, listed = _listed(source, state, state.runs(since, until), now)
     if accounting:
         _add(past, _accounted(source, since, until))

@@ -1,5 +1,6 @@
 """The simulated cluster's scheduler."""
 
+import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -20,14 +21,18 @@ class DemoSource(JobSource):
         pass
 
     def listing(self, now: float) -> list[Job]:
-        return self.past(now - 10 * MINUTE, now)
+        return _as_known_at(now, now - 10 * MINUTE, now)
 
     def past(self, since: float, until: float, only: str = "") -> list[Job]:
-        jobs = (each.job for each in cluster.between(max(since, until - 90 * DAY), until))
-        return [replace(job, end=None) if job.runs_at(until) else job for job in jobs]
+        return _as_known_at(max(until, time.time()), max(since, until - 90 * DAY), until)
 
     def cancel(self, job: Job) -> None:
         raise Failure("the simulated cluster's jobs cannot be cancelled")
+
+
+def _as_known_at(now: float, since: float, until: float) -> list[Job]:
+    jobs = (each.job for each in cluster.between(since, until))
+    return [replace(job, end=None) if job.runs_at(now) else job for job in jobs]
 
 
 class DemoQueue:

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.support.influx import InfluxServer
+from tests.support.metrics.influx import InfluxServer
 from tests.support.proxy import HangUp
 from tests.support.rig import Rig
 from tests.support.servers import need

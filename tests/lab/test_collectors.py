@@ -9,7 +9,7 @@ import pytest
 
 from alerter.config.metrics import preset
 from tests.support.listings import record
-from tests.support.prometheus import PrometheusServer
+from tests.support.metrics.prometheus import PrometheusServer
 from tests.support.servers import free_port, need, wait_for
 from tests.support.slurm import BUSY, CHROOT, IDLE
 

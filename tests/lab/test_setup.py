@@ -10,7 +10,7 @@ import pytest
 
 from alerter.setup.doctor import examine
 from tests.support.doctor import complaints
-from tests.support.influx import Database
+from tests.support.metrics.influx import Database
 from tests.support.servers import need, wait_for
 from tests.support.slurm import CHROOT, IDLE, slurm_lab
 

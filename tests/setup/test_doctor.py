@@ -7,9 +7,9 @@ from freezegun import freeze_time
 
 from tests.support.doctor import complaints
 from tests.support.front import front
-from tests.support.influx import InfluxServer
 from tests.support.listings import record
-from tests.support.prometheus import PrometheusServer
+from tests.support.metrics.influx import InfluxServer
+from tests.support.metrics.prometheus import PrometheusServer
 from tests.support.servers import free_port, need
 
 HOUR = 3600

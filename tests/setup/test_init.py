@@ -5,11 +5,12 @@ import time
 import pytest
 
 from alerter.config.metrics import POLLED, PRESETS, preset
-from tests.support import exporters, scene, writers
+from tests.support import scene
 from tests.support.doctor import complaints
-from tests.support.influx import InfluxServer
 from tests.support.listings import record
-from tests.support.prometheus import PrometheusServer, VictoriaServer
+from tests.support.metrics import exporters, writers
+from tests.support.metrics.influx import InfluxServer
+from tests.support.metrics.prometheus import PrometheusServer, VictoriaServer
 from tests.support.servers import free_port, need
 from tests.support.slurmweb import gateway
 

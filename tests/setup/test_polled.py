@@ -3,8 +3,8 @@
 import time
 
 from tests.support.doctor import complaints
-from tests.support.ganglia import gmond
 from tests.support.listings import record
+from tests.support.metrics.ganglia import gmond
 from tests.support.servers import wait_for
 
 

@@ -6,8 +6,9 @@ import pytest
 
 from alerter.config.jobs import JOB_SOURCES
 from alerter.config.metrics import METRIC_SOURCES, PRESETS, preset
-from tests.support import exporters, scene, writers
-from tests.support.prometheus import PrometheusServer, VictoriaServer
+from tests.support import scene
+from tests.support.metrics import exporters, writers
+from tests.support.metrics.prometheus import PrometheusServer, VictoriaServer
 from tests.support.servers import ROOT
 
 START = scene.recent_start()

@@ -9,9 +9,10 @@ from alerter.core.rules.judge import Judge
 from alerter.core.verdict import Verdict
 from alerter.observation.observer import Observer
 from alerter.schedulers.registry import open_source
-from tests.support import exporters, scene
+from tests.support import scene
 from tests.support.listings import record
-from tests.support.prometheus import PrometheusServer
+from tests.support.metrics import exporters
+from tests.support.metrics.prometheus import PrometheusServer
 from tests.support.scene import LENGTH, Card, Node, Use
 
 START = scene.recent_start()

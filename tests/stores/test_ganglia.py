@@ -16,8 +16,8 @@ from alerter.config.metrics import preset
 from alerter.core.errors import Failure
 from alerter.metrics.stores.registry import open_store
 from tests.support import scene
-from tests.support.ganglia import gmond, running
 from tests.support.listings import record
+from tests.support.metrics.ganglia import gmond, running
 from tests.support.servers import SHARED, need, needs_shared, wait_for
 
 START = scene.recent_start()

@@ -4,8 +4,8 @@ import pytest
 import requests
 import trustme
 
-from tests.support.influx import InfluxServer
 from tests.support.listings import record
+from tests.support.metrics.influx import InfluxServer
 from tests.support.servers import need
 
 START = 1_700_000_040

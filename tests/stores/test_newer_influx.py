@@ -7,8 +7,9 @@ from base64 import b64encode
 
 import pytest
 
-from tests.support import scene, writers
+from tests.support import scene
 from tests.support.front import front
+from tests.support.metrics import writers
 
 START = scene.recent_start()
 AT = START + scene.LENGTH + 120

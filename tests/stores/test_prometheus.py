@@ -9,9 +9,10 @@ import pytest
 import requests
 from freezegun import freeze_time
 
-from tests.support import exporters, scene
+from tests.support import scene
 from tests.support.front import front
-from tests.support.prometheus import PrometheusServer, VictoriaServer
+from tests.support.metrics import exporters
+from tests.support.metrics.prometheus import PrometheusServer, VictoriaServer
 from tests.support.scene import LENGTH
 from tests.support.servers import free_port
 

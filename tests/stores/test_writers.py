@@ -3,7 +3,8 @@
 import pytest
 
 from alerter.config.metrics import PRESETS, preset
-from tests.support import scene, writers
+from tests.support import scene
+from tests.support.metrics import writers
 from tests.support.scene import GIB, LENGTH
 
 START = scene.recent_start()

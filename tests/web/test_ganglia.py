@@ -2,7 +2,7 @@
 
 from freezegun import freeze_time
 
-from tests.support.ganglia import gmond
+from tests.support.metrics.ganglia import gmond
 
 
 def test_the_page_draws_what_the_daemon_kept_and_asks_nobody(story, pages, tmp_path):

@@ -14,10 +14,12 @@ from alerter.schedulers.registry import open_source
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     parser.add_argument("--json", action="store_true")
 
 
 def run(args: argparse.Namespace) -> int:
+    """Prints the jobs as the scheduler lists them."""
     config, now = options.config_of(args).without_rules(), time.time()
     observer = Observer(config)
     observer.add(open_source(config.jobs).listing(now))

@@ -12,10 +12,12 @@ from alerter.state.state import State
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     pass
 
 
 def run(args: argparse.Namespace) -> int:
+    """Lifts the breaker's hold."""
     config, now = options.config_of(args), time.time()
     with State(config.state, config.cluster, write=True) as state:
         trips = state.memory().trips

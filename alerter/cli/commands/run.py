@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     parser.add_argument("--once", action="store_true", help="one cycle, for cron or a timer")
 
 
@@ -28,6 +29,7 @@ def _config(path: Path) -> Config:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Runs the daemon, or one cycle of it."""
     path = load.find(args.config)
     config = _config(path)
     with locked(config.state) as relock, Runner(config, relock) as runner:

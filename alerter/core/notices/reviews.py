@@ -16,7 +16,7 @@ from alerter.core.review.review import Case, Reviews
 from alerter.core.units import MINUTE
 from alerter.core.verdict import LOW, UNKNOWN
 
-_REVIEW_AGAIN_AFTER = 10 * MINUTE
+REVIEW_AGAIN_AFTER = 10 * MINUTE
 
 
 def standing_objections(memory: Memory, reviews: Reviews) -> Iterable[Objection]:
@@ -61,7 +61,7 @@ def keep_objections(situation: Situation, plan: Plan) -> None:
         if key in situation.reviews:
             continue
         if judgement and slot and slot in judgement.objections:
-            if abs(now - objection.at) >= _REVIEW_AGAIN_AFTER:
+            if abs(now - objection.at) >= REVIEW_AGAIN_AFTER:
                 track = situation.memory.tracks.get(key)
                 plan.to_review.append(case_of(roster[slot], judgement.rule, track))
         elif not (judgement and slot and judgement.when.verdict(slot) is UNKNOWN):

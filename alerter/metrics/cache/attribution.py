@@ -47,6 +47,7 @@ class RowIndex:
         self._sliced: set[str] = set()  # hosts with MIG, where Slurm's indices are not the cards'
 
     def update(self) -> None:
+        """Takes in the roster's new and freed rows."""
         for per, rows in self.roster.rows.items():
             changed = np.flatnonzero(grown(self._born[per], len(rows), 0) != rows.born)
             index, locations = self._rows[per], self._locations[per]
@@ -77,6 +78,7 @@ class RowIndex:
         return locations
 
     def own(self, points: Points, layout: TagLayout, renamed: Mapping[str, str]) -> Owned:
+        """Finds the row that each point belongs to, if only one job can have caused it."""
         roster, rows = self.roster, self.roster.rows[layout.per]
         candidates = self._candidates(points.keys, layout, renamed)
         counts = np.fromiter(map(len, candidates), np.intp, len(candidates))
@@ -171,6 +173,7 @@ class RowIndex:
                 )
 
     def obstacle(self, slot: int, layouts: Sequence[TagLayout], needs_size: bool) -> str:
+        """Says why no series of these layouts can be this job's, or returns an empty text."""
         roster, job = self.roster, self.roster[slot]
         per = layouts[0].per
         gpus = [gpu for node in job.nodes for gpu in node.gpus] if per == "gpu" else []
@@ -204,4 +207,5 @@ def names_slice(key: Tags, layout: TagLayout) -> bool:
 
 @lru_cache(maxsize=4096)
 def gpu_number(label: str) -> int:
+    """The index in a collector's name for a GPU, or -1."""
     return int(found[1]) if (found := _INDEX.fullmatch(label)) else -1

@@ -25,6 +25,8 @@ _CANCELS = (EventKind.CANCELLED, EventKind.WOULD_CANCEL)
 
 @dataclass(frozen=True, order=True)
 class Action:
+    """A mail or a cancel, as a test expects it or as it happened."""
+
     at: float  # seconds into the test
     job: str
     rule: str
@@ -41,6 +43,7 @@ class Action:
         return ", ".join(filter(None, (span(self.at), *subject, self.rule, what.strip())))
 
     def fulfils(self, wanted: "Action", slack: float) -> bool:
+        """Whether it is the expected action, and at most `slack` seconds late."""
         named = wanted.job in ("", self.job) and wanted.rule in ("", self.rule)
         named = named and wanted.digest == self.digest and wanted.user in ("", self.user)
         named = named and wanted.account in ("", self.account)

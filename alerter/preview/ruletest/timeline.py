@@ -14,6 +14,8 @@ from alerter.core.units import Kind
 
 @dataclass(frozen=True)
 class Timeline:
+    """A level that changes in steps, by the time since the job's start."""
+
     ends: tuple[float, ...]
     levels: tuple[float, ...]
 
@@ -31,6 +33,7 @@ class Timeline:
         return cls(tuple(ends), tuple(levels))
 
     def scaled(self, factor: float) -> "Timeline":
+        """The same timeline, with each level multiplied."""
         return Timeline(self.ends, tuple(level * factor for level in self.levels))
 
     def __call__(self, seconds: Floats) -> Floats:

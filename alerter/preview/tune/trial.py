@@ -19,7 +19,7 @@ from alerter.core.memory.tracks import Track, Trip
 from alerter.core.notices import outbox
 from alerter.core.notices.ladder import Ladder
 from alerter.core.notices.plan import Plan, Situation
-from alerter.core.notices.reviews import _REVIEW_AGAIN_AFTER
+from alerter.core.notices.reviews import REVIEW_AGAIN_AFTER
 from alerter.core.policy import OWNER
 from alerter.core.roster import Ints, Mask, Roster
 from alerter.core.verdict import LOW
@@ -113,7 +113,7 @@ class Trial:
             yield situation.now  # its own cancels change what the queue asks for
         for objection in memory.objections.values():
             if self.roster.slots.get(objection.job) in judgement.objections:
-                yield objection.at + _REVIEW_AGAIN_AFTER
+                yield objection.at + REVIEW_AGAIN_AFTER
         for track in memory.open.values():
             if track.rule == self.name:
                 yield from self._times_of(track, situation, plan)

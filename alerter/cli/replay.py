@@ -25,14 +25,21 @@ MOST_CYCLES = 600_000
 _MOST_USERS = 20
 
 
-def run(args: argparse.Namespace, config: Config, now: float) -> int:
-    since = options.time_of(args.since, "--since", now, config.timezone)
-    until = options.time_of(args.until or "now", "--until", now, config.timezone)
+def period(args: argparse.Namespace, configs: list[Config], now: float) -> tuple[float, float]:
+    """The times of `--since` and `--until`. Raises Refusal if they are too far apart."""
+    since = options.time_of(args.since, "--since", now, configs[0].timezone)
+    until = options.time_of(args.until or "now", "--until", now, configs[0].timezone)
     if since >= until:
         raise Refusal("--since must be earlier than --until, which is now unless given")
+    if until - since > (longest := MOST_CYCLES * min(each.every for each in configs)):
+        raise Refusal(f"at this pace a replay covers at most {longest / DAY:.0f} days")
+    return since, until
+
+
+def run(args: argparse.Namespace, config: Config, now: float) -> int:
+    """Replays the past, and prints what would have happened. Returns 1 if a source failed."""
     configs = [config, *([options.config_at(Path(args.against))] if args.against else [])]
-    if (until - since) / (every := min(each.every for each in configs)) > MOST_CYCLES:
-        raise Refusal(f"at this pace a replay covers at most {MOST_CYCLES * every / DAY:.0f} days")
+    since, until = period(args, configs, now)
     with State(config.state, config.cluster) as state:
         past = recall(open_source(config.jobs), state, since - Observer(config).reach, until, now)
     outcomes = []

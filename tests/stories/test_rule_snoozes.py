@@ -25,7 +25,7 @@ def test_only_that_rule_is_muted_until_it_is_lifted(story):
     assert [notice["rule"] for notice in explained["notices"]] == ["idle-cpu"]
     reasons = {verdict["rule"]: verdict["reason"] for verdict in explained["verdicts"]}
     assert reasons["idle-gpu"] == "snoozed by an admin, for this rule only: user ada (ticket 7)"
-    assert "user ada  idle-gpu" in command(story, "snooze").out
+    assert "user ada, only under idle-gpu" in command(story, "snooze").out
     assert "add --rule idle-gpu" in story.site.run("snooze", "--user", "ada", "--lift").err
     command(story, "snooze", "--user", "ada", "--rule", "idle-gpu", "--lift")
     story.run("15m")
@@ -38,7 +38,7 @@ def test_it_stands_beside_a_snooze_of_all_rules(story):
     assert "still in force" in command(story, "snooze", "--user", "ada", "--lift").out
     listed = command(story, "snooze").out
     assert "idle-gpu" in listed
-    assert "(all)" not in listed
+    assert len(listed.splitlines()) == 2
 
 
 def test_it_excuses_nothing_in_a_digest(story):

@@ -140,15 +140,17 @@ def _end(args: argparse.Namespace, config: Config, now: float) -> float:
     return until
 
 
+def _subject(snooze: Snooze) -> str:
+    rule = f", only under {snooze.rule}" if snooze.rule else ""
+    return f"{snooze.key} {snooze.value}{rule}"
+
+
 def _list(config: Config, now: float) -> int:
     with State(config.state, config.cluster) as state:
         snoozes = state.snoozes(now)
-    rows = [
-        [f"{s.key} {s.value}", s.rule or "(all)", iso(s.until, config.timezone), s.by, s.reason]
-        for s in snoozes
-    ]
+    rows = [[_subject(s), iso(s.until, config.timezone), s.by, s.reason] for s in snoozes]
     if rows:
-        table(["SNOOZED", "RULE", "UNTIL", "BY", "REASON"], rows)
+        table(["SNOOZED", "UNTIL", "BY", "REASON"], rows)
     else:
         say("No admin's snooze is in force.")
     return 0

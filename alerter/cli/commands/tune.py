@@ -6,13 +6,12 @@ from typing import Any
 
 from alerter.cli import options
 from alerter.cli.output import print_json, progress_bar, say, table
-from alerter.cli.replay import MOST_CYCLES
-from alerter.config.site import Config
-from alerter.core.errors import Failure, Refusal
+from alerter.cli.replay import period
+from alerter.core.errors import Failure
 from alerter.core.json_fields import iso
 from alerter.core.policy import titled
 from alerter.core.text import counted
-from alerter.core.units import DAY, number
+from alerter.core.units import number
 from alerter.observation.past import recall
 from alerter.preview.tune.grid import candidates_for, rule_named
 from alerter.preview.tune.one_pass import OnePass
@@ -37,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     """Prints what each candidate would have done, and recommends one."""
     config, now = options.config_of(args), time.time()
     rule = rule_named(config, args.rule)
-    since, until = _period(args, config, now)
+    since, until = period(args, [config], now)
     tried = OnePass(config, rule.name, candidates_for(config, rule))
     with State(config.state, config.cluster) as state, progress_bar() as bar:
         past = recall(open_source(config.jobs), state, since - tried.observer.reach, until, now)
@@ -58,16 +57,6 @@ def run(args: argparse.Namespace) -> int:
     else:
         _show(result)
     return 0
-
-
-def _period(args: argparse.Namespace, config: Config, now: float) -> tuple[float, float]:
-    since = options.time_of(args.since, "--since", now, config.timezone)
-    until = options.time_of(args.until or "now", "--until", now, config.timezone)
-    if since >= until:
-        raise Refusal("--since must be earlier than --until, which is now unless given")
-    if until - since > (longest := MOST_CYCLES * config.every):
-        raise Refusal(f"at this pace a replay covers at most {longest / DAY:.0f} days")
-    return since, until
 
 
 def _show(result: dict[str, Any]) -> None:

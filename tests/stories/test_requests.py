@@ -186,8 +186,8 @@ def test_a_collector_that_misses_shared_memory_gives_no_smaller_request(story, p
 
 
 def test_the_demo_shows_many_causes_and_real_edits(site, monkeypatch):
-    rules = resources.files("alerter.demo").joinpath("rules.yaml").read_text()
-    site.path.write_text(rules)
+    for name in "rules.yaml", "sponsors.txt":
+        (site.folder / name).write_text(resources.files("alerter.demo").joinpath(name).read_text())
     found = []
     for hour in (5, 8.5):
         monkeypatch.setattr("time.time", partial(epoch, hour))

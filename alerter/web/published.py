@@ -4,6 +4,7 @@ The next cycle changes the roster and the cache in place. A copy is taken after 
 has to be cheap: it holds arrays and references, and leaves the wording to the pages.
 """
 
+import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -62,8 +63,8 @@ class PublishedCycle:
 
     @cached_property
     def keys(self) -> list[str]:
-        """The jobs' keys."""
-        return [job.key for job in self.jobs]
+        """The jobs' keys. They are interned, as the list keeps those of many cycles."""
+        return [sys.intern(job.key) for job in self.jobs]
 
     @cached_property
     def positions_by_key(self) -> dict[str, int]:

@@ -21,11 +21,14 @@ from alerter.core.memory.posts import Post
 from alerter.core.policy import JOB
 from alerter.core.text import counted, plain
 from alerter.mail.compose import Composer
-from alerter.mail.entry import entry, full_time
+from alerter.mail.entry import Entry, entry, full_time
 from alerter.mail.finding import diagnosis_of
 from alerter.preview.diagnoses import diagnosis_json
 
 _MOST_LINES = 10
+_EDGE_UNDERSCORE = r"(?<![^\W_])_|_(?![^\W_])"
+# A chat makes a link of a bare name like example.org too.
+_MARKUP_OR_LINK = re.compile(rf"[<>\[\]*`~|#&]|://|(?<=\w)\.(?=[^\W\d])|{_EDGE_UNDERSCORE}")
 
 
 class Message(Struct, frozen=True):
@@ -59,9 +62,9 @@ def message(key: str, about: AnyMail, config: Config) -> Message:
     elif isinstance(about, SummaryMail):
         lines = _summary_lines(about.data)
     else:
-        # An alert quotes servers and addresses, so none of its signs may be markup.
+        # An alert quotes servers, addresses and a command's errors, which can hold a user's text.
         text = Composer(config).compose(about, about.created).text.strip()
-        lines = [re.sub(r"[<>\[\]*`~|#&]|://", "·", text).replace("@", " at ")]
+        lines = [_MARKUP_OR_LINK.sub("·", text).replace("@", " at ")]
     jobs_json = [
         {
             "id": it.job.id,
@@ -86,7 +89,7 @@ def text_of(post: Post, config: Config) -> str:
 
 def inert(text: str) -> str:
     """A user's text, with a dot for each sign that could be a mention, a link or markup."""
-    return re.sub(r"[^\w ,+=-]|(?<![^\W_])_|_(?![^\W_])", "·", plain(text, 60))
+    return re.sub(rf"[^\w ,+=-]|{_EDGE_UNDERSCORE}", "·", plain(text, 60))
 
 
 def line_for_job(notice: Notice, now: float, zone: tzinfo, cancelling: bool = False) -> str:
@@ -95,13 +98,15 @@ def line_for_job(notice: Notice, now: float, zone: tzinfo, cancelling: bool = Fa
     found = f"job {notice.job.label} holds {said.holds}, but {said.observed}."
     if cancelling:
         return plain(f"alerter: {found} It is being cancelled under the rule {notice.rule}.")
-    threat = _threat(said.cancel_at, said.cancel_if)
+    threat = _threat(said)
     return plain(f"alerter, {full_time(now, zone)}: {found}{threat} To stop it: {said.stop}")
 
 
-def _threat(cancel_at: str, cancel_if: str) -> str:
-    condition = f", if {cancel_if}" if cancel_if else ""
-    return f" It may be cancelled from {cancel_at}{condition}." if cancel_at else ""
+def _threat(said: Entry) -> str:
+    action = f" An automatic action may follow from {said.action_at}." if said.action_at else ""
+    condition = f", if {said.cancel_if}" if said.cancel_if else ""
+    cancel = f" It may be cancelled from {said.cancel_at}{condition}." if said.cancel_at else ""
+    return action + cancel
 
 
 def _job_lines(about: NoticeMail | CancelledMail, zone: tzinfo, site: str) -> list[str]:
@@ -117,7 +122,7 @@ def _job_lines(about: NoticeMail | CancelledMail, zone: tzinfo, site: str) -> li
         name = f" ({inert(said.name)})" if said.name else ""
         tasks = f" and {counted(said.count - 1, 'more task')}" if said.count > 1 else ""
         cause = f" Cause: {found}." if (found := notices[0].evidence.cause) else ""
-        threat = "" if cancelled else _threat(said.cancel_at, said.cancel_if)
+        threat = "" if cancelled else _threat(said)
         line = f"Job {said.example}{name}{tasks}: {said.headline}.{cause}{threat} {said.url}"
         lines.append(line.strip())
     if rest := sum(map(len, list(groups.values())[_MOST_LINES:])):

@@ -145,6 +145,58 @@ def test_a_step_for_other_causes_is_left_out_and_the_next_is_taken(story, act):
     assert act.calls == []
 
 
+def test_a_command_for_other_causes_does_not_hold_up_the_cancel(story, act):
+    cancel = {"after": "10m", "cancel": True}
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, RUN | {"causes": "stopped"}, cancel])
+    story.start(gpu="0%")
+    story.run("1h")
+    assert act.calls == []
+    assert story.cancelled == [("00:55", "1")]
+
+
+def test_a_warning_names_no_later_time_than_another_rules_command_can_start(story, act):
+    slow = {"when": IDLE, "steps": [{"mail": "owner"}, {"after": "40m", "run": ["./act", "slow"]}]}
+    quick = {"when": "max(gpu.util) < 1% over 40m", "steps": [{"mail": "owner"}, RUN]}
+    story.site.configure(rules={"slow": slow, "quick": quick})
+    story.start(gpu="0%")
+    story.run("70m")
+    assert "action on the job, at the earliest on Mon 4 Jan 00:55" in story.relay.mails[0].words
+    assert act.calls == ["1 --user=ada"]
+    story.run("5m")
+    assert act.calls == ["1 --user=ada", "slow"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "action", "what"),
+    [("admins", RUN, "would run"), ("owner", {"after": "15m", "cancel": True}, "would cancel")],
+)
+def test_an_action_in_the_place_of_a_mail_is_recorded_once(story, act, earlier, action, what):
+    story.site.configure(allow_run=False, allow_cancel=False)
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, {"mail": earlier}], repeat="20m")
+    story.start(gpu="0%")
+    story.run("40m")
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, action], repeat="20m")
+    story.restart()
+    story.run("50m")
+    assert logged(story).count(what) == 1
+
+
+def test_a_digests_command_that_waits_is_not_started_once_it_has_left_the_rules(story, act):
+    steps = [{"mail": "owner"}, {"run": ["./act", "{user}"]}]
+    digest = {"at": ["01:00", "02:00"], "over": "1h", "when": "gpu.util < 5%", "steps": steps}
+    story.site.configure(rules={}, digests={"hourly": digest}, runs_per_hour=1, every="15m")
+    for _ in range(2):
+        for user in "ada", "ben":
+            story.start(gpu="0%", end=story.now + 1800, user=user)
+        story.run("1h")
+    story.run("45m")
+    assert len(act.calls) == 1
+    story.site.configure(digests={"hourly": digest | {"shadow": True}})
+    story.restart()
+    story.run("1h")
+    assert len(act.calls) == 1
+
+
 @pytest.mark.parametrize("reached", [True, False])
 def test_a_digests_command_needs_a_mail_that_was_accepted_in_an_earlier_period(story, act, reached):
     steps = [{"mail": "owner"}, {"notify": "tickets", "run": ["./act", "{user}"]}]

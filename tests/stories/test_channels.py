@@ -102,6 +102,53 @@ def test_a_post_that_waits_is_dropped_when_the_job_works_again(story, hook):
     assert story.failures == {}
 
 
+def test_a_post_that_waits_goes_without_a_job_that_was_snoozed(story, hook):
+    story.site.rule(IDLE, steps=[{"notify": "tickets"}], snooze="9h")
+    story.start(gpu="0%")
+    hook.answers = [(503, {})]
+    story.run("35m")
+    story.change("1", comment="alerter:snooze=9h")
+    story.run("5m")
+    assert [job["id"] for job in hook.posts[-1]["jobs"]] == ["2"]
+
+
+def test_a_post_about_a_job_that_has_ended_waits_for_the_breaker(story, hook):
+    story.change("1", end=story.now + 33 * 60)
+    for number in range(12):
+        story.start(gpu="90% for 35m, 0%", user=f"user{number}")
+    hook.answers = [(503, {"Retry-After": "1500"})]
+    story.run("1h")
+    assert story._cycle.latest.plan.tripped
+    assert len(hook.posts) == 1
+
+
+def test_a_line_for_a_job_is_not_written_again_after_a_crash(story, hook, monkeypatch):
+    def write_and_die(job, line):
+        story.lines.append(line)
+        raise KeyboardInterrupt
+
+    story.site.rule(IDLE, steps=[{"notify": "job"}])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(story, "notify", write_and_die)
+        story.run("35m")
+    story.restart()
+    story.run("10m")
+    assert len(story.lines) == 1
+
+
+def test_a_post_tells_of_a_command_and_its_errors_stay_text(story, hook):
+    failing = ["/bin/sh", "-c", "echo '_a_ www.evil.example @here' >&2; exit 1"]
+    steps = [{"mail": "owner", "notify": "tickets"}, {"after": "5m", "run": failing}]
+    channels = {"tickets": {"webhook": hook.url, "admins": True}}
+    story.site.configure(channels=channels, allow_run=True)
+    story.site.rule(IDLE, steps=steps)
+    story.run("40m")
+    warning, alert = (" ".join(post["text"].split()) for post in hook.posts)
+    assert "An automatic action may follow from Mon 4 Jan 00:35 UTC." in warning
+    assert "·a· www·evil·example at here" in alert
+    assert "evil.example" not in alert
+
+
 def test_a_refused_post_is_given_up_and_admins_hear_of_it_once_without_the_url(story, hook, caplog):
     hook.usual = (400, {})
     story.start(gpu="0%", user="ben")

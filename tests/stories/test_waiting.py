@@ -4,6 +4,7 @@ import pytest
 from freezegun import freeze_time
 from msgspec.structs import replace
 
+from tests.stories.test_actions import Program
 from tests.stories.test_release import command
 from tests.support.accounting import epoch
 
@@ -131,6 +132,33 @@ def test_a_cancel_that_starts_nobody_justifies_no_further_one(story):
     story.submit(user="yan")
     story.run("5m")
     assert victims(story) == ["2", "1"]
+
+
+def with_command(story, *later):
+    run = {"after": "10m", "run": ["./act", "{job}"], "when": "waiting_gpus >= 1"}
+    story.site.configure(allow_run=True)
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, run, *later])
+    return Program(story.site.folder)
+
+
+def test_one_waiting_gpu_costs_one_command_and_another_only_if_the_job_still_waits(story):
+    act = with_command(story)
+    warned(story, 10, 5, 14)
+    story.submit()
+    story.run("10m")
+    assert act.calls == ["2"]
+    story.run("5m")
+    assert act.calls == ["2", "1"]
+
+
+@pytest.mark.parametrize(("gpus", "taken"), [(1, ["2"]), (2, ["2", "1"])])
+def test_only_the_jobs_that_are_then_cancelled_get_a_checkpoint(story, gpus, taken):
+    act = with_command(story, {"after": "15m", "cancel": True, "when": "waiting_gpus >= 1"})
+    warned(story, 10, 5, 14)
+    story.submit(gpus=gpus)
+    story.run("40m")
+    assert act.calls == taken
+    assert story.cancelled == [("01:10", job) for job in taken]
 
 
 def test_a_queue_that_cannot_be_read_is_unknown_and_admins_hear_of_it(story):

@@ -36,3 +36,5 @@ class Run(Struct, frozen=True):
     about: AnyMail  # one notice, or one letter of a digest
     at: float
     outcome: RunOutcome = RunOutcome.WAITING
+    # Where it is for the sake of waiting jobs: the seconds for which its job counts as going.
+    makes_room_for: float = 0

@@ -48,6 +48,8 @@ def absorb(memory: Memory, skipped: float, now: float) -> Changes:
         changes.cancels[key] = replace(cancel, at=moved(cancel.at))
     for key, run in memory.runs.items():
         changes.runs[key] = replace(run, at=moved(run.at))
+    for key, post in memory.posts.items():
+        changes.posts[key] = replace(post, next_try=post.next_try + min(skipped, 0))
     for key, trip in memory.trips.items():
         over = trip.over and min(trip.over, now)
         last_fall = min(trip.last_fall, now)

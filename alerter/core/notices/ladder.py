@@ -39,8 +39,8 @@ class Ladder:
 
     @cached_property
     def audiences(self) -> str:
-        """A letter for each step: whether it mails the owner, or only somebody else."""
-        return "".join("o" if OWNER in step.to else "e" for step in self.rule.steps)
+        """A letter for each step: it mails the owner, tells somebody else, or runs a command."""
+        return "".join("r" if it.run else "o" if OWNER in it.to else "e" for it in self.rule.steps)
 
     def begin(self, job: Job, old: Track | None, now: float) -> Track:
         """A track at the first step. Earlier mails still count, unless an action lies ahead."""
@@ -50,7 +50,9 @@ class Ladder:
         if old is None or old.shadow != self.rule.shadow:
             return fresh
         # The owner's first mail stays their first when steps are put in or taken out around it.
-        steps = {rank: step for step, rank in enumerate(_ranks(self.audiences))}
+        # No mail passes to an action, which would then fall due as a reminder in every cycle.
+        ranked = enumerate(_ranks(self.audiences))
+        steps = {rank: step for step, rank in ranked if not self.rule.steps[step].acts}
         ranks = _ranks(old.audiences)
         moved = {step: steps[rank] for step, rank in enumerate(ranks) if rank in steps}
         kept = {moved[step]: it for step, it in old.told.items() if step in moved}
@@ -103,9 +105,17 @@ class Ladder:
         """From when the next step, an action, may be taken. None if it lacks its warning."""
         if self.rule.steps[track.step].cancel:
             return track.deadline if self.armed else self.next_at(track)
-        if not self.runs:
+        if not self.runs or self.leaves_out_command(track):
             return self.next_at(track)
         return track.run_from and max(track.run_from, self.next_at(track))
+
+    def leaves_out_command(self, track: Track) -> bool:
+        """Whether the next step is a command for some causes, of which the owner was not warned.
+
+        It must not hold up later steps. As the last step, it waits for a reminder that names it.
+        """
+        step, *later = self.rule.steps[track.step :]
+        return self.runs and track.run_from is None and bool(step.run and step.causes and later)
 
     def run_wait(self, track: Track, step: int, now: float, cause: str | None) -> float | None:
         """How long after this step's mail a command can start at the earliest."""

@@ -68,8 +68,9 @@ def next_step(
         if order.for_waiting:  # A look at one job cannot tell which job has been idle longest.
             return "it is cancelled in the next cycle, unless jobs that were idle longer make room"
         return "it is cancelled in the next cycle"
-    if any(it.track == key for run in plan.run for it in run.about.notices):
-        return "the site's command is started for it in the next cycle"
+    if run := next((run for run in plan.run for it in run.about.notices if it.track == key), None):
+        unless = ", unless jobs that were idle longer make room" if run.makes_room_for else ""
+        return f"the site's command is started for it in the next cycle{unless}"
     if (
         any(it.track == key for post in _new_posts(plan) for it in post.about.notices)
         and not track.waiting

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from alerter.core.memory.alerts import ChannelFailed
 from alerter.core.memory.events import EventKind
-from alerter.core.memory.mail import CancelledMail, Notice, NoticeMail
+from alerter.core.memory.mail import CancelledMail, DigestMail, Notice, NoticeMail
 from alerter.core.memory.posts import Post
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.notices import outbox
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.policy import JOB, Policy
 from alerter.core.units import DAY, span
+from alerter.core.verdict import EXEMPT
 
 GIVEN_UP_AFTER = 3 * DAY
 _LONGEST_WAIT = DAY  # that a server's Retry-After is followed for
@@ -53,6 +54,8 @@ def update_waiting(situation: Situation, plan: Plan) -> None:
         why = ""
         if post.channel != JOB and post.channel not in policy.channels:
             why = "the channel is no longer in the rules"
+        elif post.channel == JOB and post.tries:
+            why = post.problem or "alerter stopped while it wrote the line, which is tried once"
         elif now - post.about.created > GIVEN_UP_AFTER:
             why = f"given up after {span(GIVEN_UP_AFTER)}: {post.problem or 'it was held back'}"
         if why:
@@ -65,10 +68,16 @@ def update_waiting(situation: Situation, plan: Plan) -> None:
 
 
 def _still_true(notice: Notice, post: Post, situation: Situation, plan: Plan) -> bool:
-    """A job that works again is left out. One that has ended is not, unless it is the channel."""
+    """A job that works again, or is exempt, is left out.
+
+    One that has ended is not, unless it is the channel.
+    """
     job = situation.view.roster.get(notice.job.key)
     if job is None or not job.runs_at(situation.now):
         return post.channel != JOB
+    judgement = plan.judgements.get(notice.rule)
+    if judgement and judgement.verdict(situation.view.roster.slots[job.key]) is EXEMPT:
+        return False
     track = plan.changes.tracks.get(notice.track, situation.memory.tracks.get(notice.track))
     return track is not None and track.closed is None
 
@@ -82,8 +91,10 @@ def due(memory: Memory, now: float) -> dict[str, list[Post]]:
 
     def paused(post: Post) -> bool:
         tracks = [memory.open.get(notice.track) for notice in post.about.notices]
-        return isinstance(post.about, NoticeMail) and any(it and it.paused for it in tracks)
+        accuses = isinstance(post.about, NoticeMail | DigestMail)
+        return accuses and (tripped or any(it and it.paused for it in tracks))
 
+    tripped = any(it.over is None and not it.only_these for it in memory.trips.values())
     held = {post.channel for post in memory.posts.values() if post.holds_channel and waits(post)}
     found: dict[str, list[Post]] = defaultdict(list)
     for post in sorted(memory.posts.values(), key=lambda it: (it.tries, it.about.created)):

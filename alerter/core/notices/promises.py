@@ -63,6 +63,10 @@ def with_promises(
     again = ladder.again(track, notice.step, cause)
     again = again and max(again, policy.at_most_every)
     wait, run_wait = (it(track, notice.step, now, cause) for it in (ladder.wait, ladder.run_wait))
+    if run_wait is not None:
+        # The mail names one time for any command. This ladder's own still waits for its steps.
+        commands = (_soonest_run(judgements[it.name], slot, situation) for it in others)
+        run_wait = min((run_wait, *commands))
     notice = replace(notice, again=None if others else again, wait=wait, run_wait=run_wait)
     if wait is not None:
         cancelling = (judgements[it.name] for it in others if policy.arms(it, job.leader))
@@ -112,13 +116,27 @@ def _ruled_out(judgement: Judgement, slot: int, situation: Situation) -> bool:
 
 def _soonest_cancel(judgement: Judgement, slot: int, situation: Situation) -> float:
     """The seconds that must pass before this rule could cancel the job."""
-    job, rule, now = situation.view.roster[slot], judgement.rule, situation.now
+    return _soonest(judgement, len(judgement.rule.steps) - 1, slot, situation)
+
+
+def _soonest_run(judgement: Judgement, slot: int, situation: Situation) -> float:
+    """The seconds that must pass before this rule could start a command for the job."""
+    job, rule = situation.view.roster[slot], judgement.rule
     track = situation.memory.open.get(track_key(job.key, rule.name))
-    if track:
-        ahead = track.clock + sum(step.after for step in rule.steps[track.step :])
-        return max(max(ahead, track.deadline or 0) - now, 0)
+    ahead = range(track.step if track else 0, len(rule.steps))
+    times = (_soonest(judgement, it, slot, situation) for it in ahead if rule.steps[it].run)
+    return min(times, default=math.inf)
+
+
+def _soonest(judgement: Judgement, action: int, slot: int, situation: Situation) -> float:
+    job, rule, now = situation.view.roster[slot], judgement.rule, situation.now
+    steps = rule.steps[: action + 1]
+    if track := situation.memory.open.get(track_key(job.key, rule.name)):
+        ahead = track.clock + sum(step.after for step in steps[track.step :])
+        named = track.deadline if steps[-1].cancel else track.run_from
+        return max(max(ahead, named or 0) - now, 0)
     windows = [it.window for it in rule.when.measures() if math.isfinite(it.window)]
     youth = (
         min(windows, default=0) - job.elapsed(now) if judgement.when.verdict(slot) is YOUNG else 0
     )
-    return max(youth, 0) + sum(step.after for step in rule.steps)
+    return max(youth, 0) + sum(step.after for step in steps)

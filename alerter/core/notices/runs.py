@@ -5,9 +5,10 @@ import shlex
 
 from msgspec.structs import replace
 
+from alerter.core.job import Job
 from alerter.core.memory.alerts import RunFailed
 from alerter.core.memory.events import EventKind
-from alerter.core.memory.mail import AnyMail
+from alerter.core.memory.mail import AnyMail, DigestMail, Notice
 from alerter.core.memory.posts import Run, RunOutcome
 from alerter.core.memory.tables import Changes, Memory
 from alerter.core.notices.outbox import tell_admins
@@ -18,9 +19,12 @@ from alerter.core.units import DAY, HOUR
 
 def new(template: tuple[str, ...], about: AnyMail, once_for: str, now: float) -> Run:
     """A run of the command for a notice or a letter. `once_for` and the command fix its id."""
+    return Run(run_id(template, once_for), _filled_in(template, about), about, now)
+
+
+def _filled_in(template: tuple[str, ...], about: AnyMail) -> tuple[str, ...]:
     label = about.notices[0].job.label if about.notices else ""
-    command = tuple(word.replace("{job}", label).replace("{user}", about.user) for word in template)
-    return Run(run_id(template, once_for), command, about, now)
+    return tuple(word.replace("{job}", label).replace("{user}", about.user) for word in template)
 
 
 def run_id(template: tuple[str, ...], once_for: str) -> str:
@@ -34,6 +38,26 @@ def room(policy: Policy, memory: Memory, now: float) -> int:
     return policy.runs_per_hour - sum(now - run.at < HOUR for run in started)
 
 
+def making_room(memory: Memory, planned: list[Run], now: float) -> dict[str, Job]:
+    """By key: the jobs that a command is expected to take out of the way of waiting jobs.
+
+    Once such a job is cancelled, it counts as any cancelled job does.
+    """
+    return {
+        notice.job.key: notice.job
+        for run in (*memory.runs.values(), *planned)
+        if 0 <= now - run.at < run.makes_room_for
+        for notice in run.about.notices
+        if notice.job.key not in memory.cancels and not _led_nowhere(run, notice, memory)
+    }
+
+
+def _led_nowhere(run: Run, notice: Notice, memory: Memory) -> bool:
+    """Whether the command has failed, and no cancel is to follow it."""
+    track = memory.open.get(notice.track)
+    return run.outcome is RunOutcome.FAILED and not (track and track.deadline)
+
+
 def follow_up(situation: Situation, plan: Plan) -> None:
     """Plans the digests' runs that wait, settles those that a crash cut off, and drops old ones."""
     policy, memory, now = situation.policy, situation.memory, situation.now
@@ -43,14 +67,24 @@ def follow_up(situation: Situation, plan: Plan) -> None:
             why = "alerter stopped while it ran, so its outcome is unknown"
             finish(run, why, policy, plan.changes, now)
         elif run.outcome is not RunOutcome.WAITING:
-            listed = any(it.job.key in situation.view.roster.slots for it in run.about.notices)
-            if now - run.at > DAY and not listed and not situation.view.listing_error:
+            # A track outlives its job by a day, in case the job was only missing from a listing.
+            slots, notices = situation.view.roster.slots, run.about.notices
+            known = any(it.job.key in slots or it.track in memory.tracks for it in notices)
+            if now - run.at > DAY and not known and not situation.view.listing_error:
                 plan.changes.runs[key] = None
-        elif not policy.allow_run:
+        elif not policy.allow_run or not _still_in_its_digest(run, policy):
             plan.changes.runs[key] = None
             only_record(run, plan.changes, now)
         elif len(plan.run) < free and not plan.tripped:
             plan.run.append(run)
+
+
+def _still_in_its_digest(run: Run, policy: Policy) -> bool:
+    """Whether a digest that is not in shadow still has the command of a run that waits."""
+    assert isinstance(run.about, DigestMail)  # a ladder's run is stored only when it starts
+    digest = policy.digests.get(run.about.data.letters[0].digest)
+    steps = digest.steps if digest and not digest.shadow else ()
+    return any(_filled_in(step.run, run.about) == run.command for step in steps)
 
 
 def only_record(run: Run, changes: Changes, now: float) -> None:

@@ -15,6 +15,7 @@ from alerter.core.notices.reviews import case_of
 from alerter.core.notices.tracks import DueStep
 from alerter.core.policy import JOB, OWNER
 from alerter.core.queue import Waiting
+from alerter.core.rules.judge import ConditionResult
 
 
 def take(situation: Situation, plan: Plan, due: list[DueStep], unsent: list[Mail]) -> None:
@@ -28,7 +29,9 @@ def take(situation: Situation, plan: Plan, due: list[DueStep], unsent: list[Mail
         job, step, track = roster[each.slot], each.step, each.track
         if passed := _told_with_its_array(situation, each):
             changes.tracks[track.key] = passed
-        elif step.run and _run_id(each) in situation.memory.runs:
+        elif step.run and (
+            _run_id(each) in situation.memory.runs or each.ladder.leaves_out_command(track)
+        ):
             changes.tracks[track.key] = replace(track, step=each.number + 1, clock=situation.now)
         elif why := _why_wait(situation, plan, each, room, owed) or _unconfirmed(
             situation, plan, each
@@ -93,25 +96,44 @@ def _run(situation: Situation, plan: Plan, due: DueStep) -> None:
         plan.changes.tracks[track.key] = replace(track, step=due.number + 1, clock=now)
         runs.only_record(run, plan.changes, now)
     elif all(other.id != run.id for other in plan.run):
+        if _queue_conditions(situation, plan, due):
+            later = due.ladder.rule.steps[due.number + 1 :]
+            until_cancel = sum(step.after for step in later) if track.deadline else 0
+            run = replace(run, makes_room_for=until_cancel + waiting.PATIENCE)
         plan.run.append(run)
 
 
+def _queue_conditions(situation: Situation, plan: Plan, due: DueStep) -> list[ConditionResult]:
+    """The conditions of the rule and of this step, if one of them asks about waiting jobs."""
+    judgement = plan.judgements[due.track.rule]
+    found = list(filter(None, (judgement.when, judgement.steps.get(due.number))))
+    return found if situation.view.demands and any(it.condition.reads_queue for it in found) else []
+
+
+def _still_needed(situation: Situation, plan: Plan, due: DueStep) -> list[Waiting] | None:
+    """The waiting jobs that this action is for, or None if other actions make room for them."""
+    conditions, demands = _queue_conditions(situation, plan, due), situation.view.demands
+    if not conditions or demands is None:
+        return []
+    job = situation.view.roster[due.slot]
+    going = {order.notice.job.key: order.notice.job for order in plan.cancel}
+    if due.step.run:
+        # A cancel does not count commands, since it must follow one that only saves the work.
+        going |= runs.making_room(situation.memory, plan.run, situation.now)
+    others = [it for key, it in going.items() if key != job.key]
+    return waiting.still_needed(conditions, job, due.slot, demands, others)
+
+
 def _idle_from(situation: Situation, due: DueStep) -> float:
-    """Since when a job that is due for a cancel is idle, and otherwise its start."""
-    review = situation.reviews.get(due.track.key) if due.step.cancel else None
+    """Since when a job that is due for an action is idle, and otherwise its start."""
+    review = situation.reviews.get(due.track.key) if due.step.acts else None
     if review and review.diagnosis and review.evidence:
         return review.diagnosis.idle_from or review.evidence.start
     return situation.view.roster[due.slot].start
 
 
 def _cancel(situation: Situation, plan: Plan, due: DueStep) -> None:
-    job, judgement = situation.view.roster[due.slot], plan.judgements[due.track.rule]
-    conditions = list(filter(None, (judgement.when, judgement.steps.get(due.number))))
-    helped: list[Waiting] | None = []
-    if (demands := situation.view.demands) and any(it.condition.reads_queue for it in conditions):
-        cancelled = [order.notice.job for order in plan.cancel]
-        helped = waiting.still_needed(conditions, job, due.slot, demands, cancelled)
-    if helped is None:
+    if (helped := _still_needed(situation, plan, due)) is None:
         plan.held[due.track.key] = "other cancels already make room for the jobs that wait"
         return
     notice, deadline = _notice(situation, plan, due), due.track.deadline
@@ -123,7 +145,7 @@ def _cancel(situation: Situation, plan: Plan, due: DueStep) -> None:
         for_waiting=helped,
         notify=due.step.notify,
     )
-    plan.changes.cancels[job.key] = order
+    plan.changes.cancels[due.track.job] = order
     plan.cancel.append(order)
 
 
@@ -155,11 +177,13 @@ def _why_wait(situation: Situation, plan: Plan, due: DueStep, room: int, owed: s
     if step.cancel:
         used_up = due.ladder.armed and len(plan.cancel) >= room
         return "the hour's cancels are used up" if used_up else ""
+    if step.run and due.ladder.runs:
+        if len(plan.run) >= runs.room(situation.policy, situation.memory, situation.now):
+            return "the hour's commands are used up"
+        if _still_needed(situation, plan, due) is None:
+            return "steps for other jobs already make room for the jobs that wait"
     if step.run:
-        free = runs.room(situation.policy, situation.memory, situation.now)
-        return (
-            "the hour's commands are used up" if due.ladder.runs and len(plan.run) >= free else ""
-        )
+        return ""
     if why := outbox.why_held(situation, plan, MailKind.NOTICE, job.user, step.to):
         return why
     if OWNER in step.to and job.user in owed and situation.policy.at_most_every:

@@ -91,10 +91,10 @@ class _Starts:
 
 
 def still_needed(
-    conditions: list[ConditionResult], job: Job, slot: int, demands: Demands, cancelled: list[Job]
+    conditions: list[ConditionResult], job: Job, slot: int, demands: Demands, going: list[Job]
 ) -> list[Waiting] | None:
-    """The waiting jobs that this cancel is for, or None if those of this cycle are enough."""
-    left = replace(demands, freeing=[*demands.freeing, *cancelled]) if cancelled else demands
+    """The waiting jobs that an action is for, or None if the jobs that are `going` are enough."""
+    left = replace(demands, freeing=[*demands.freeing, *going]) if going else demands
     demand = left.on(job)
     jobs = max(demand.waiting_jobs - left.cancels_for(job), 0)
     facts = {"waiting_jobs": jobs, "waiting_gpus": demand.waiting_gpus}

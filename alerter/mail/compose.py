@@ -59,12 +59,15 @@ class Composer:
         subject, text = (templates.render(f"{stem}{end}", variables) for end in PARTS[:2])
         subject = plain(" ".join(subject.split()), 200)
         html = templates.render(f"{stem}.html", variables | {"subject": subject, "text": text})
-        if isinstance(mail, NoticeMail) and self.config.allow_cancel and templates.site:
-            times = {each.cancel_at for each in variables["entries"] + variables["others"]}
-            for name, words in ("notice.txt", text), ("notice.html", html):
-                if not all(time in " ".join(words.split()) for time in times):
-                    message = "a warning must name the time of its cancel: print entry.cancel_at"
-                    raise Invalid([Problem(templates.site / name, 1, 1, message)])
+        if isinstance(mail, NoticeMail) and templates.site:
+            threats = {"cancel": self.config.allow_cancel, "action": self.config.allow_run}
+            for what in (what for what, allowed in threats.items() if allowed):
+                entries = variables["entries"] + variables["others"]
+                times = {getattr(each, f"{what}_at") for each in entries}
+                message = f"a warning must name the time of its {what}: print entry.{what}_at"
+                for name, words in ("notice.txt", text), ("notice.html", html):
+                    if not all(time in " ".join(words.split()) for time in times):
+                        raise Invalid([Problem(templates.site / name, 1, 1, message)])
         return Wording(subject, text, html)
 
     def variables(self, mail: Mail, now: float) -> dict[str, Any]:

@@ -83,6 +83,15 @@ def test_what_stands_in_the_way_of_a_command(story, act, hindrance):
         assert not any("automatic action" in mail.words for mail in story.relay.mails)
 
 
+def test_a_sites_template_that_lacks_the_commands_time_is_not_used(story, act):
+    (folder := story.site.folder / "words").mkdir()
+    (folder / "notice.txt").write_text("Idle. {{ entries[0].cancel_at }}")
+    story.site.configure(templates="words")
+    story.start(gpu="0%")
+    story.run("35m")
+    assert "action on the job, at the earliest on Mon 4 Jan 00:45" in story.relay.mails[0].words
+
+
 def test_the_hourly_cap_leaves_the_rest_for_later(story, act):
     story.site.configure(runs_per_hour=2)
     for _ in range(3):

@@ -92,6 +92,15 @@ def test_a_sites_template_that_lacks_the_commands_time_is_not_used(story, act):
     assert "action on the job, at the earliest on Mon 4 Jan 00:45" in story.relay.mails[0].words
 
 
+def test_the_jobs_that_a_long_mail_only_counts_are_warned_too(story, act):
+    story.site.configure(every="30m")
+    for _ in range(49):
+        story.start(gpu="0%")
+    story.run("1h")
+    rest = story.relay.mails[0].words.partition("more jobs like these.")[2]
+    assert "An automatic action may follow from Mon 4 Jan 00:45 UTC." in rest
+
+
 def test_the_hourly_cap_leaves_the_rest_for_later(story, act):
     story.site.configure(runs_per_hour=2)
     for _ in range(3):

@@ -71,7 +71,6 @@ def without_entries(state: State, since: float, until: float) -> list[LogEntry]:
         )
         for at, what, job, rule, step, detail, reason in events
         if (at, what, job, rule) not in logged
-        if what != EventKind.DIGEST  # A digest has one entry, and not one for each job it names.
     ]
 
 
@@ -87,5 +86,5 @@ def add_snooze(state: State, snooze: Snooze) -> None:
 
 def sent(state: State, ids: Iterable[str]) -> dict[str, SentMail]:
     """The mails with these ids, as they went out."""
-    sql = "SELECT id, at, message_id, subject, text FROM sent WHERE cluster=? AND id=?"
+    sql = "SELECT id, at, message_id, subject, text, recipients FROM sent WHERE cluster=? AND id=?"
     return {row[0]: SentMail(*row) for each in set(ids) for row in state.select(sql, each)}

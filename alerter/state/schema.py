@@ -64,7 +64,7 @@ MIGRATIONS = [
     CREATE INDEX log_by_time ON log (cluster, at);
     CREATE TABLE sent (
         cluster TEXT, id TEXT, at REAL NOT NULL, message_id TEXT NOT NULL, subject TEXT NOT NULL,
-        text TEXT NOT NULL, PRIMARY KEY (cluster, id)
+        text TEXT NOT NULL, recipients TEXT NOT NULL, PRIMARY KEY (cluster, id)
     );
     CREATE INDEX sent_by_time ON sent (cluster, at);
     CREATE TABLE rule_snoozes (

@@ -159,7 +159,7 @@ class State:
             "INSERT INTO log VALUES (?,?,?,?,?,?,?,?)",
             ((e.at, e.job, e.label, e.user, e.rule, e.what, _text(e)) for e in changes.log),
         )
-        self.queue("INSERT OR IGNORE INTO sent VALUES (?,?,?,?,?,?)", map(astuple, changes.sent))
+        self.queue("REPLACE INTO sent VALUES (?,?,?,?,?,?,?)", map(astuple, changes.sent))
 
     def events(self, job: str) -> list[Event]:
         """What has happened to the job with this key, oldest first."""

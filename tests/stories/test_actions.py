@@ -86,7 +86,7 @@ def test_what_stands_in_the_way_of_a_command(story, act, hindrance):
 def test_a_sites_template_that_lacks_the_commands_time_is_not_used(story, act):
     (folder := story.site.folder / "words").mkdir()
     (folder / "notice.txt").write_text("Idle. {{ entries[0].cancel_at }}")
-    story.site.configure(templates="words")
+    story.mail_settings(templates="words")
     story.start(gpu="0%")
     story.run("35m")
     assert "action on the job, at the earliest on Mon 4 Jan 00:45" in story.relay.mails[0].words
@@ -99,6 +99,29 @@ def test_the_jobs_that_a_long_mail_only_counts_are_warned_too(story, act):
     story.run("1h")
     rest = story.relay.mails[0].words.partition("more jobs like these.")[2]
     assert "An automatic action may follow from Mon 4 Jan 00:45 UTC." in rest
+
+
+def test_the_log_has_the_commands_time_and_who_heard_of_the_cancel(story, act):
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, RUN, {"cancel": True, "mail": "admins"}])
+    story.start(gpu="0%")
+    story.run("55m")
+    warning, _, cancel = story.site.run("log", "--json").json["events"]
+    assert warning["action_at"] == "2027-01-04T00:45:00+00:00"
+    assert cancel["recipients"] == ["ada@example.edu", "ops@example.edu"]
+    story_of_job = story.site.run("log", "--job", "1").out
+    assert "Announced:  a command from 2027-01-04 00:45 UTC" in story_of_job
+    assert "Sent to:    ada@example.edu, ops@example.edu" in story_of_job
+
+
+def test_the_log_keeps_the_warning_that_the_owner_got_and_not_an_earlier_copy(story, act):
+    story.site.rule(IDLE, steps=[{"mail": ["owner", "admins"]}, RUN])
+    story.start(gpu="0%")
+    story.relay.answers["ada@example.edu"] = "451 later"
+    story.run("35m")
+    story.relay.answers.clear()
+    story.run("5m")
+    (warning,) = story.site.run("log", "--json", "--mail").json["events"]
+    assert "Mon 4 Jan 00:50 UTC" in warning["text"]
 
 
 def test_the_hourly_cap_leaves_the_rest_for_later(story, act):

@@ -130,6 +130,7 @@ def test_digests_are_logged_with_their_mail(story):
     live, shadow = events(story, "--user", "ada")
     assert live["what"] == "digest"
     assert live["rule"] == "waste"
+    assert live["recipients"] == ["ada@example.edu"]
     assert "zero_gpu_hours >= 0.5" in live["rule_text"]
     assert live["message_id"] == story.relay.mails[0]["Message-ID"]
     assert shadow["what"] == "shadow digest"

@@ -84,7 +84,10 @@ def _json(entry: LogEntry, mail: SentMail | None, with_text: bool, zone: tzinfo)
         "evidence": entry.evidence and _evidence_json(entry.evidence, zone),
         "waiting_jobs": entry.waiting_jobs or None,
         "deadline": entry.deadline and iso(entry.deadline, zone),
-        "recipients": list(entry.recipients),
+        "action_at": entry.action_at and iso(entry.action_at, zone),
+        "recipients": mail.recipients.split(", ")
+        if mail and _sent_later(entry)
+        else list(entry.recipients),
         "message_id": mail and mail.message_id,
         "by": entry.by or None,
         "until": entry.until and iso(entry.until, zone),
@@ -92,6 +95,11 @@ def _json(entry: LogEntry, mail: SentMail | None, with_text: bool, zone: tzinfo)
     if with_text:
         found |= {"subject": mail and mail.subject, "text": mail and mail.text}
     return found
+
+
+def _sent_later(entry: LogEntry) -> bool:
+    """Whether the entry is written before its mail goes out, and so cannot hold the addresses."""
+    return entry.what in (EventKind.CANCELLED, EventKind.DIGEST)
 
 
 def _evidence_json(evidence: Evidence, zone: tzinfo) -> dict[str, Any]:
@@ -147,6 +155,8 @@ def _show_in_full(
             fields.append(("Rule then", entry.rule_text.split(" | ")))
         if mail := mails.get(entry.mail):
             fields += [("Mail", [mail.subject]), ("Message-ID", [mail.message_id])]
+            if _sent_later(entry):
+                fields.append(("Sent to", [mail.recipients]))
         elif entry.mail and entry.what not in _MAILS:
             fields.append(("Mail", ["none has gone out"]))
         for name, (first, *more) in fields:
@@ -183,5 +193,6 @@ def _grounds(entry: LogEntry, zone: tzinfo) -> Iterator[tuple[str, list[str]]]:
             yield "Idle", [f"{since} {_time(diagnosis.idle_from, zone)}"]
     if entry.waiting_jobs:
         yield "Waiting", [f"{counted(entry.waiting_jobs, 'job')} of other users"]
-    if entry.deadline:
-        yield "Announced", [f"a cancel from {_time(entry.deadline, zone)}"]
+    threats = ("a command", entry.action_at), ("a cancel", entry.deadline)
+    if announced := [f"{what} from {_time(at, zone)}" for what, at in threats if at]:
+        yield "Announced", announced

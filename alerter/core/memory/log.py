@@ -31,6 +31,7 @@ class LogEntry(Struct, frozen=True, omit_defaults=True):
     idle_gpus: int = 0
     idle_cores: float = 0
     deadline: float | None = None  # the time of the cancel that was announced
+    action_at: float | None = None  # the same, for a site's command
     recipients: tuple[str, ...] = ()
     mail: str = ""  # the id of the mail that told of it
     waiting_jobs: int = 0  # other users' jobs that waited for what the job held
@@ -47,3 +48,4 @@ class SentMail(Struct, frozen=True):
     message_id: str
     subject: str
     text: str
+    recipients: str = ""  # the addresses that had accepted it by then, with ", " between them

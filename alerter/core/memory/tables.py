@@ -70,6 +70,7 @@ class Changes:
         detail: str = "",
         *,
         deadline: float | None = None,
+        action_at: float | None = None,
         recipients: tuple[str, ...] = (),
         mail: str = "",
     ) -> None:
@@ -94,6 +95,7 @@ class Changes:
                 idle_gpus=sum(part.gpu is not None for part in idle),
                 idle_cores=sum(node.cores for node in job.nodes if node.name in idle_nodes),
                 deadline=deadline,
+                action_at=action_at,
                 recipients=recipients,
                 mail=mail,
                 waiting_jobs=notice.waiting_jobs,

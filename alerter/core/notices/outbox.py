@@ -180,10 +180,11 @@ class Receipt:
 def settle(mail: Mail, receipt: Receipt, policy: Policy, memory: Memory, now: float) -> Changes:
     """What a try changes: the mail leaves the outbox or waits, and its ladders may move on."""
     changes = Changes()
+    done = mail.done | dict.fromkeys(receipt.accepted, True) | dict.fromkeys(receipt.refused, False)
     # The words that count are those that the owner got, or else the first that went out.
     if receipt.sent and (receipt.owner in receipt.accepted or not any(mail.done.values())):
-        changes.sent.append(receipt.sent)
-    done = mail.done | dict.fromkeys(receipt.accepted, True) | dict.fromkeys(receipt.refused, False)
+        addresses = ", ".join(address for address, taken in done.items() if taken)
+        changes.sent.append(replace(receipt.sent, recipients=addresses))
     mail = replace(mail, done=done)
     to_owner = OWNER in mail.to
     decided = receipt.owner in done if to_owner else not receipt.deferred
@@ -247,9 +248,15 @@ def _move_ladders(
     what = EventKind.MAILED if reached else EventKind.REFUSED
     for notice in mail.notices:
         announced = now + notice.earliest_cancel if warned and notice.wait is not None else None
-        detail = ", ".join(addresses)
         changes.record(
-            notice, what, now, detail, deadline=announced, recipients=addresses, mail=mail.id
+            notice,
+            what,
+            now,
+            ", ".join(addresses),
+            deadline=announced,
+            action_at=now + notice.run_wait if warned and notice.run_wait is not None else None,
+            recipients=addresses,
+            mail=mail.id,
         )
         if (track := memory.tracks.get(notice.track)) and track.waiting == mail.id:
             track = ladder.told(track, notice.step, now, to_owner, notice if warned else None)

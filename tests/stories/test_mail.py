@@ -19,44 +19,70 @@ CPU = "mean(cpu.util) < 60% over 1h"
 
 def mail_about(story, when, **job):
     story.site.rule(when, advice="See https://hpc.example.edu/gpu")
-    story.start(name="train", time_limit=24 * HOUR, **job)
-    story.run("65m")
+    story.start(**{"name": "train", "time_limit": 24 * HOUR} | job)
+    story.now += HOUR
+    story.run("5m")
     (mail,) = story.relay.mails
     return mail
 
 
 def test_the_mail_shows_the_evidence_and_the_fix(story):
-    mail = mail_about(story, GPU, gpu=["99%", "0%", "0%", "0%"], cpu="1.1", mem="18GB", cores=32)
-    assert mail["Subject"] == "[orion] Job 1 (train): 3 of 4 GPUs idle for 1 h"
+    asked = {
+        "tasks": 1,
+        "submitted": "memory_per_node=65536 cpus_per_task=32 tres_per_job=gres/gpu:4",
+    }
+    gpus = ["99%", "0%", "0%", "0%"]
+    mail = mail_about(story, GPU, gpu=gpus, cpu="1.1", mem="18GB", cores=32, **asked)
+    assert mail["Subject"] == "[orion] Job 1 (train): GPUs 1, 2 and 3 idle since Mon 00:00 (1 h)"
     assert mail["From"] == "Research Computing <hpc@example.edu>"
     for words in (
         "GPU 0 ████████████ 99% 99%",
         "GPU 3 ▁▁▁▁▁▁▁▁▁▁▁▁ 0% 0%",
         "CPU: 1.1 of 32 cores. Memory: peak 18 GB of 64 GB.",
-        "started for a single GPU",
+        "GPUs 1, 2 and 3 never worked. The program seems to use only 1 GPU.",
         "69 more GPU-hours",
-        "Stop it: scancel 1 Next time ask for: --gpus=1 --cpus-per-task=4 --mem=24G",
-        "we will write again tomorrow at 01:00",
+        "When you next submit it: replace --gpus=4 by --gpus=1 To stop it: scancel 1",
     ):
         assert words in mail.words
+    assert "write again" not in mail.words  # its time limit comes first
     assert '<a href="https://hpc.example.edu/gpu"' in mail.body("html")
     assert "--gpus=1" in mail.body("html")
+
+
+def test_the_mail_says_when_the_next_one_comes(story):
+    mail = mail_about(story, GPU, gpu="0%", time_limit=48 * HOUR)
+    assert "we will write again tomorrow at 01:00" in mail.words
+
+
+REQUEST = "When you next submit it"
+MEM = "memory_per_node=65536"
+TWO_GPUS = {"tasks": 1, "submitted": f"{MEM} cpus_per_task=8 tres_per_job=gres/gpu:2"}
+EIGHT_TASKS = {"tasks": 8, "submitted": f"{MEM} cpus_per_task=1"}
+TWO_NODES = {"nodes": 2, "tasks": 2, "submitted": f"{MEM} cpus_per_task=8"}
+LATE_IN_ITS_RUN = {"time_limit": 2 * HOUR, "tasks": 1, "submitted": f"{MEM} cpus_per_task=8"}
+MEMORY = "max(mem.util) < 10% over 1h"
 
 
 @pytest.mark.parametrize(
     ("when", "job", "said", "unsaid"),
     [
-        (GPU, {"gpu": "0%", "cpu": "8"}, "The CPUs are working", "ask for"),
-        (GPU, {"gpu": "0%", "cpu": "0", "mem": "1GB"}, "hangs", "ask for"),
-        (GPU, {"gpu": "0%", "cpu": "0", "interactive": True}, "session was left open", "hangs"),
-        (GPU, {"gpu": "0%"}, "GPU idle for 1 h", "often means"),
+        (GPU, {"gpu": "0%", "cpu": "8"}, "The CPUs work, but no GPU has worked", REQUEST),
+        (GPU, {"gpu": "0%", "cpu": "0", "mem": "1GB"}, "done no work since the start", REQUEST),
+        (GPU, {"gpu": "0%", "cpu": "0", "interactive": True}, "was left open", "may have failed"),
+        (GPU, {"gpu": "0%"}, "GPU idle since Mon 00:00 (1 h)", "The job has done no work"),
         (GPU, {"gpu": "15%", "cpu": "8"}, "GPU 15% busy", "been idle"),
-        (GPU, {"gpu": ["0%", "90%", "no data"]}, "GPU 2 ············ no data", "--gpus"),
-        (GPU, {"gpu": ["0%", "90%"], "mem": "no data for 20m, 1GB"}, "--gpus=1", "--mem"),
-        (CPU, {"cpu": "1"}, "one thread, whatever it is given", "GPU"),
-        (CPU, {"cpu": "1", "tasks": 8}, "--ntasks=1", "--cpus-per-task"),
-        (CPU, {"cpu": ["8", "0"], "nodes": 2}, "--nodes=1", "one thread"),
-        ("max(mem.util) < 10% over 1h", {"cpu": "8", "mem": "3GB"}, "--mem=4G", "--cpus"),
+        (GPU, {"gpu": ["0%", "90%", "no data"]}, "GPU 2 ············ no data", REQUEST),
+        (
+            GPU,
+            {"gpu": ["0%", "90%"], "mem": "no data for 20m, 1GB"} | TWO_GPUS,
+            "--gpus=1",
+            "--mem",
+        ),
+        (CPU, {"cpu": "1"}, "about one core, however many it is given", "GPU"),
+        (CPU, {"cpu": "1"} | EIGHT_TASKS, "--ntasks=1", "--cpus-per-task"),
+        (CPU, {"cpu": ["8", "0"]} | TWO_NODES, "--nodes=1", "about one core"),
+        (MEMORY, {"cpu": "8", "mem": "3GB"} | LATE_IN_ITS_RUN, "--mem=4G", "--cpus"),
+        (MEMORY, {"cpu": "8", "mem": "3GB"}, "Its peak so far is 3 GB", REQUEST),
         ("cpus_per_gpu > 4", {"gpu": "90%"}, "cpus_per_gpu > 4: is 8", "unused"),
     ],
 )

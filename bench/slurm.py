@@ -19,6 +19,7 @@ from tests.support.slurm import release, slurm_lab
 _WHOLE_EVERY = 7  # steady listings for each whole one
 _LARGER_LISTINGS = 5
 _MOST_MIB = 400
+_PASSING = "gpu"  # the partition of the jobs that come and go
 
 
 class _Listings:
@@ -37,16 +38,15 @@ class _Listings:
 
     def _list(self, meter):
         with mock.patch.dict(os.environ, self._env), meter.running():
-            self._listed = self._source.listing(time.time())
-        if len(self._listed) != self._jobs:
-            raise RuntimeError(f"{len(self._listed)} jobs are listed, not {self._jobs}")
+            listed = self._source.listing(time.time())
+        if len(listed) != self._jobs:
+            raise RuntimeError(f"{len(listed)} jobs are listed, not {self._jobs}")
 
     def next(self):
-        """The oldest jobs end, as many begin, and the source lists them."""
-        oldest = sorted(self._listed, key=lambda job: job.order)[: self._new]
+        """The newest jobs end, as many begin, and the source lists them."""
         with mock.patch.dict(os.environ, self._env):
-            self.lab.run("scancel", *(job.id for job in oldest))
-            self.lab.crowd(self._new)
+            self.lab.run("scancel", f"--partition={_PASSING}")
+            self.lab.crowd(self._new, _PASSING)
         self._list(self.steady)
         self.count += 1
 
@@ -75,7 +75,9 @@ def _with_cycles(lab, folder, jobs, new):
     """Returns the first three rows, and a steady listing's seconds."""
     progress("the first listing")
     listings = _Listings(lab, jobs, new)
+    listings.next()
     squeue_mib = _largest_child()
+    progress(f"it cost {listings.first.per(1)}, and the next {listings.steady.per(1)}")
     with serving(folder, Cluster(jobs)) as server:
         site = warm_site(folder, server, BEGIN)
         progress("loading the two hours that per job reads")
@@ -162,7 +164,8 @@ def rows(folder, size):
     new = max(size.jobs // 200, 1)
     with slurm_lab(crowd=True) as lab:
         progress("starting {:,} jobs in Slurm {}.{:02}.{}".format(size.jobs, *release()))
-        lab.crowd(size.jobs)
+        lab.crowd(size.jobs - new)
+        lab.crowd(new, _PASSING)
         with own_process() as process:
             found, steady = process.submit(_with_cycles, lab, folder, size.jobs, new).result()
         yield from found

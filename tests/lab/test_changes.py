@@ -7,6 +7,7 @@ import time
 import pytest
 
 from alerter.config.jobs import JobsSection
+from alerter.core.errors import Failure
 from alerter.schedulers.registry import open_source
 from alerter.schedulers.slurm.listing import SqueueReader
 from tests.support.servers import wait_for
@@ -52,9 +53,14 @@ class Watch:
         return _running(self.noting(self.source.listing, time.time()))
 
     @property
+    def calls(self):
+        """The options of each squeue that was last run."""
+        return self._calls.read_text().splitlines()
+
+    @property
     def asked(self):
         """The jobs whose JSON was last asked for. "all" stands for a whole listing."""
-        calls = [line for line in self._calls.read_text().splitlines() if "--json" in line]
+        calls = [line for line in self.calls if "--json" in line]
         return {it for line in calls for it in (line.partition("--jobs=")[2] or "all").split(",")}
 
     def update(self, job, *settings):
@@ -70,27 +76,24 @@ def watch(lab, tmp_path, monkeypatch):
     return Watch(lab, tmp_path, monkeypatch)
 
 
-def hold(lab, *flags):
-    """Starts a job with no process, which is quick to start and to end. Returns its id."""
-    before = lab.running()
-    lab.run("salloc", "--no-shell", "-D", lab.env["LAB_JOBS"], *flags, user="labalice")
-    (job,) = wait_for(lambda: lab.running() - before)
-    return job
+def start(lab, *flags):
+    """Starts an idle job, and returns its id."""
+    return lab.submit("labalice", IDLE, *flags)
 
 
 def test_only_new_and_gone_jobs_are_asked_for(lab, watch):
-    old, ending = hold(lab), hold(lab)
+    old, ending = start(lab), start(lab)
     assert watch.jobs().keys() == {old, ending}
     assert watch.jobs().keys() == {old, ending}
     assert watch.asked == set()
-    new = hold(lab)
+    new = start(lab)
     lab.run("scancel", ending)
     assert watch.jobs().keys() == {old, new}
     assert watch.asked == {ending, new}
 
 
 def test_each_fact_that_scontrol_can_change(lab, watch):
-    job, _ = hold(lab, "-w", "gpu1", "--time=60"), hold(lab)
+    job, _ = start(lab, "-w", "gpu1", "--time=60"), start(lab)
     watch.jobs()
     for setting, field, value in [
         ("comment=alerter:snooze=1h", "comment", "alerter:snooze=1h"),
@@ -105,7 +108,7 @@ def test_each_fact_that_scontrol_can_change(lab, watch):
 
 
 def test_a_name_or_comment_hides_no_change_and_touches_no_other_job(lab, watch):
-    first, job, last = hold(lab), hold(lab), hold(lab)
+    first, job, last = start(lab), start(lab), start(lab)
     before = watch.jobs()
     for field in "name", "comment":
         for text in HOSTILE:
@@ -121,7 +124,7 @@ def test_a_name_or_comment_hides_no_change_and_touches_no_other_job(lab, watch):
 
 
 def test_a_suspension_shows_even_if_it_is_over(lab, watch):
-    jobs = [hold(lab, "--time=60"), hold(lab, "--time=0")]
+    jobs = [start(lab, "--time=60"), start(lab, "--time=0")]
     watch.jobs()
     lab.run("scontrol", "suspend", ",".join(jobs))
     assert all(job.suspended for job in watch.jobs().values())
@@ -139,7 +142,7 @@ def test_a_suspension_shows_even_if_it_is_over(lab, watch):
 
 
 def test_a_resize(lab, watch):
-    job = hold(lab, "-N2", "-w", "gpu[1-2]", "--gres=gpu:1")
+    job = start(lab, "-N2", "-w", "gpu[1-2]", "--gres=gpu:1")
     assert watch.jobs()[job].gpus == 2
     lab.run("sh", "-c", f"cd {lab.env['LAB_JOBS']} && scontrol update job={job} nodelist=gpu1")
     assert [node.name for node in watch.jobs()[job].nodes] == ["gpu1"]
@@ -161,7 +164,7 @@ def test_tasks_and_components_are_read_in_batches_as_in_a_whole_listing(lab, wat
     array = lab.submit("labbob", IDLE, "--array=0-2")
     lab.run("sbatch", "-D", lab.env["LAB_JOBS"], f"--wrap={IDLE}", "-n1", ":", "-n1", user="labbob")
     wait_for(lambda: len(lab.running()) == 5)
-    hold(lab)
+    start(lab)
     whole = SqueueReader(JobsSection()).read([lab.run("squeue", "--json").encode()])
     jobs = watch.jobs()
     assert {job.key for job in jobs.values()} == {job.key for job in _running(whole).values()}
@@ -172,32 +175,32 @@ def test_tasks_and_components_are_read_in_batches_as_in_a_whole_listing(lab, wat
 
 
 def test_a_job_that_ends_between_the_text_and_the_json(lab, watch):
-    staying = hold(lab)
+    staying = start(lab)
     watch.jobs()
-    brief = hold(lab)
+    brief = start(lab)
     watch.wrap(f'[ "$1" != --json ] || scancel {brief}')
     assert watch.jobs().keys() == {staying}
 
 
 def test_a_job_that_slurm_has_forgotten_is_gone(lab, watch):
-    job = hold(lab)
+    job = start(lab)
     known = watch.jobs()[job]
     forgotten = type(known)("999999", "999999", "labalice", known.start, known.nodes)
     assert watch.noting(watch.source.reread, [forgotten], time.time()) == []
 
 
 def test_a_change_that_is_undone_right_after_the_json_does_not_stay(lab, watch):
-    job = hold(lab)
+    job = start(lab)
     watch.wrap(f'[ "$1" != --json ] || scontrol update job={job} name=disguise')
     assert watch.jobs()[job].name == "disguise"
     watch.wrap("")
-    watch.update(job, "name=no-shell")
-    assert watch.jobs()[job].name == "no-shell"
+    watch.update(job, "name=wrap")
+    assert watch.jobs()[job].name == "wrap"
 
 
 @pytest.mark.parametrize("known", [True, False])
 def test_a_text_that_fails_ends_no_job(lab, watch, known):
-    jobs = {hold(lab), hold(lab)}
+    jobs = {start(lab), start(lab)}
     for script in [
         "exit 0",
         "exit 1",
@@ -214,8 +217,38 @@ def test_a_text_that_fails_ends_no_job(lab, watch, known):
         assert "all" in watch.asked
 
 
+def test_a_wrapper_that_knows_only_json_is_not_run_twice_in_each_cycle(lab, watch):
+    job = start(lab)
+    watch.wrap("exec $real --json")
+    watch.jobs()
+    assert watch.jobs().keys() == {job}
+    assert len(watch.calls) == 1
+
+
+@pytest.mark.parametrize("script", ["exit 1", "exit 0", '$real "$@" | head -n 20; exit'])
+def test_a_json_that_fails_loses_no_change(lab, watch, script):
+    job = start(lab)
+    watch.jobs()
+    watch.update(job, "comment=new")
+    watch.wrap(f'[ "$1" != --json ] || {{ {script}; }}')
+    with pytest.raises(Failure, match="Slurm: "):
+        watch.jobs()
+    watch.wrap("")
+    assert watch.jobs()[job].comment == "new"
+
+
+def test_a_json_that_ignores_the_ids_is_read_once(lab, watch, monkeypatch):
+    monkeypatch.setattr("alerter.schedulers.slurm.squeue.source._NODES_AT_ONCE", 1)
+    *ending, staying = start(lab), start(lab), start(lab)
+    watch.wrap('[ "$1" != --json ] || exec $real --json')
+    watch.jobs()
+    lab.run("scancel", *ending)
+    assert watch.jobs().keys() == {staying}
+    assert sum("--json" in call for call in watch.calls) == 1
+
+
 def test_the_callers_variables_change_nothing(lab, watch, monkeypatch):
-    job = hold(lab, "--time=60")
+    job = start(lab, "--time=60")
     watch.jobs()
     variables = {"TZ": "Asia/Tokyo", "SLURM_TIME_FORMAT": "relative", "SQUEUE_USERS": "labbob"}
     for name, value in (variables | {"SQUEUE_FORMAT": "%j", "SQUEUE_PRIORITY": "1"}).items():
@@ -229,9 +262,9 @@ def test_the_callers_variables_change_nothing(lab, watch, monkeypatch):
 def test_run_once_reads_only_what_is_new_since_the_last_run(lab, watch, site):
     site.configure(jobs={"source": "slurm"}, mail={"folder": "mail", "domain": "example.edu"})
     site.rule("cpus >= 100")
-    old = hold(lab)
+    old = start(lab)
     assert watch.noting(site.run, "run", "--once").status == 0
-    new = hold(lab)
+    new = start(lab)
     assert watch.noting(site.run, "run", "--once").status == 0
     assert watch.asked == {new}
     assert watch.noting(site.run, "dry-run").status == 0
@@ -247,7 +280,7 @@ def test_run_once_reads_only_what_is_new_since_the_last_run(lab, watch, site):
 
 
 def test_a_cancel_reads_only_its_job(lab, watch, site, relay):
-    doomed, other = hold(lab, "-n2"), hold(lab)
+    doomed, other = start(lab, "-n2"), start(lab)
     site.configure(
         allow_cancel=True, jobs={"source": "slurm"}, mail=relay.section(at_most_every="0s")
     )
@@ -263,7 +296,7 @@ def test_a_cancel_reads_only_its_job(lab, watch, site, relay):
 def test_a_mail_goes_to_the_address_that_the_job_has_now(lab, watch, site, relay):
     if release() < (23, 2):
         pytest.skip("this release's JSON has no mail_user")
-    job = hold(lab, "--mail-user=old@example.edu")
+    job = start(lab, "--mail-user=old@example.edu")
     site.configure(jobs={"source": "slurm"}, mail=relay.section(job_address=True))
     site.rule("cpus >= 100")
     site.run("run", "--once")

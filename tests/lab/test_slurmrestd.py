@@ -51,6 +51,13 @@ def test_it_lists_what_squeue_lists(lab, site, token):
     assert sorted(job.gpus for job in remote.values()) == [0, 0, 4]
 
 
+def test_one_job_is_read_again_without_the_others(lab, site, token):
+    array, source = lab.submit("labbob", IDLE, "--array=1-2"), open_source(site.config.jobs)
+    task = listed(source)[f"{array}_2"]
+    lab.run("scontrol", "update", f"job={task.label}", "comment=new")
+    assert source.reread([task], time.time()) == [replace(task, comment="new")]
+
+
 def test_an_expired_token_is_named_and_a_new_one_needs_no_restart(lab, site, token):
     job, source = lab.submit("labbob", IDLE), open_source(site.config.jobs)
     token("lifespan=1")

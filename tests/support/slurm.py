@@ -52,9 +52,9 @@ class Lab:
         )
         return job
 
-    def crowd(self, count):
+    def crowd(self, count, partition="cpu"):
         """Starts that many jobs with no process, in a lab that was made with `crowd`."""
-        self.run(f"{self.folder}/../slurm-crowd", self.folder, str(count))
+        self.run(f"{self.folder}/../slurm-crowd", self.folder, str(count), partition)
 
     def pid(self, daemon):
         return int(Path(f"{CHROOT or ''}{self.folder}/run/{daemon}.lab").read_text().split()[0])

@@ -22,10 +22,13 @@ _THREADS = 48  # most only wait for their turn, and /healthz must find a free on
 
 
 def has_extra() -> bool:
+    """Whether the `web` extra, which the pages need, is installed."""
     return bool(find_spec("flask") and find_spec("waitress"))
 
 
 class Server:
+    """Serves on threads of its own, from when it is made until `close` is called."""
+
     def __init__(self, config: Config, health: WSGIApplication) -> None:
         assert config.web.listen
         self._health = health

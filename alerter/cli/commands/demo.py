@@ -20,11 +20,13 @@ from alerter.web.server import NO_EXTRA, has_extra
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     parser.add_argument("folder", metavar="DIR", nargs="?", type=Path, default=Path("alerter-demo"))
     parser.add_argument("--serve", action="store_true", help="then keep running, with the web site")
 
 
 def run(args: argparse.Namespace) -> int:
+    """Runs a simulated day and shows one mail. With --serve, it then serves the pages."""
     if args.serve and not has_extra():
         raise Refusal(f"--serve: {NO_EXTRA}")
     path = _furnish(args.folder)

@@ -16,10 +16,12 @@ from alerter.state.status import status
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the command's arguments."""
     parser.add_argument("--json", action="store_true")
 
 
 def run(args: argparse.Namespace) -> int:
+    """Prints how the daemon is doing. Returns 1 if that shows a failure."""
     # A broken template is one of the things to be told about, so it must not stop us.
     config, now = load.read(Document(load.find(args.config))), time.time()
     with State(config.state, config.cluster) as state:

@@ -94,7 +94,7 @@ class EndedJob(Struct, gc=False):
             partition=self.partition,
             qos=self.qos,
             reservation=self.reservation,
-            array=self.label.partition("_")[0] or self.id.partition(".")[0],
+            array=(self.label or self.id).partition("_")[0].partition(".")[0],
             interactive=bool(self.interactive),
         )
 

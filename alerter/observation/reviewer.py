@@ -123,8 +123,7 @@ class Reviewer:
         slack = max(it.lag + SILENCE * it.interval for it, _ in self._sources)
         tasks = [it for it in listed if it.array == job.array and it.elapsed(now) > slack]
         running = [it for it in tasks if it.runs_at(now)]
-        # A task that was imported without its raw id has its label, like 70_2, as its id.
-        own = [it for it in ended if it.job().array.partition("_")[0] == job.array]
+        own = [it for it in ended if it.job().array == job.array]
         peaks = list(map(need.peaks_of_ended, own))
         in_history = {it.id for it in ended}
         cells = sum(_parts(it) * (now - it.start) for it in running) / self._interval

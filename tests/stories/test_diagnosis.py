@@ -7,6 +7,7 @@ from alerter.core.memory.diagnosis import Cause
 from alerter.core.review.causes import TESTS
 from alerter.core.units import HOUR
 from alerter.demo.simulated_job import SimulatedJob
+from tests.support.story import MONDAY
 
 IDLE_GPU = "max(gpu.util) < 1% over 1h on any gpu"
 LITTLE_GPU = "mean(gpu.util) < 15% over 1h"
@@ -30,7 +31,8 @@ STORIES = {
     "part-stopped": (
         IDLE_GPU,
         {"gpu": ["100%", STOPS], "cpu": "2", "more": {"gpu.mem": "70GB"} | HUNG},
-        {"gpu": ["100%", "3% for 2m, 0.3%"]}, "too-many-gpus",
+        {"gpu": ["100%", "3% for 2m, 0.3%"], "more": {"gpu.power": ["600W", "60W"]}},
+        "too-many-gpus",
     ),
     "spinning": (
         SPINS, {"gpu": ["100%"] * 2, "cpu": "2", "more": HUNG},
@@ -149,7 +151,7 @@ def test_the_time_of_a_suspension_is_not_called_idle(story):
 def test_a_dead_rank_is_named_with_its_time_and_no_smaller_request(story):
     when, job, _, _ = STORIES["part-stopped"]
     diagnosis, mail = diagnosed(story, when, **job)
-    assert "GPU 1 worked at first, and stopped at Mon 10:00." in words(mail)
+    assert "GPU 1 worked, and then stopped at Mon 10:00." in words(mail)
     assert "waits at full use" in words(mail)
     assert diagnosis["request"] is None
 
@@ -221,3 +223,64 @@ def test_a_site_can_spare_jobs_that_took_the_default_memory(story):
     story.start(mem="1GB", cores=8)
     story.now += 2 * HOUR
     assert story.verdicts() == {"1": "ok", "2": "low"}
+
+
+@pytest.mark.parametrize(
+    ("when", "job"),
+    [
+        (IDLE_GPU, {"gpu": ["90% for 1000m, 0%", "90% for 950m, 0%"], "cpu": "2 for 1000m, 0"}),
+        (IDLE_GPU, {"gpu": STOPS, "cpu": "4 for 1000m, 0"}),
+        (IDLE_GPU, {"gpu": IDLES, "cpu": "4 for 1000m, 0"}),
+        (LITTLE_GPU, {"gpu": "0% for 1012m, 100%", "cpu": "8"}),
+        (LITTLE_CPU, {"cpu": "0 for 1012m, 8"}),
+        (LITTLE_CPU, {"cpu": "0 for 1000m, 8 for 8m, 0.1"}),
+    ],
+)
+def test_no_cause_says_of_the_present_what_is_only_true_of_a_mean(story, when, job):
+    assert diagnosed(story, when, **job)[0]["cause"] is None
+
+
+@pytest.mark.parametrize(
+    ("job", "said"),
+    [
+        ({"gpu": "0% for 8h, 90% for 10m, 0%"}, "The GPU work ran for 10 min and then stopped, at"),
+        ({"gpu": "0%", "cpu": "8 for 10h, 0"}, "The job ran for 10 h and then stopped, at"),
+        ({"gpu": "no data for 2h, 90% for 8h, 0%"}, "ran and then stopped, at Mon 10:00."),
+        ({"gpu": "90% for 2h, no data for 8h, 0%"}, "ran and then stopped, between Mon 02:00 and"),
+        ({"gpu": STOPS, "resumed": MONDAY + 5 * HOUR, "paused": 4 * HOUR}, "ran and then stopped"),
+    ],
+)
+def test_a_stopped_job_is_told_only_of_the_hours_that_it_was_seen_to_work(story, job, said):
+    assert said in words(diagnosed(story, IDLE_GPU, **job)[1])
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"gpu.power": ["400W", "400W for 10h, 60W"]},
+        {"gpu.power": ["400W", "60W for 590m, 400W for 10m, 60W"]},
+        {"gpu.sm_active": ["80%", "80% for 10h, 0%"]},
+    ],
+)
+def test_a_gpu_whose_other_signals_showed_work_is_idle_only_since_then(story, more):
+    own = {"measurement": "gpu.sm_active", "field": "value", "unit": "%", "job_tag": "job"}
+    story.site.configure(
+        metrics=story.site.settings["metrics"] | {"series": {"gpu.sm_active": own}}
+    )
+    diagnosis, mail = diagnosed(story, IDLE_GPU, gpu=["90%", "0%"], cpu="2", more=more)
+    assert mail["subject"].endswith("GPU 1 idle for at least 7 h")
+    assert diagnosis["cause"] is None
+
+
+def test_a_node_whose_cpus_are_not_measured_is_not_said_to_have_done_nothing(story):
+    job = {"gpu": ["90%", "0%"], "cpu": ["4", "no data"], "nodes": 2}
+    assert diagnosed(story, IDLE_GPU, **job)[0]["cause"] == "too-many-gpus"
+
+
+def test_a_job_that_calls_itself_non_interactive_is_no_session(story):
+    assert diagnosed(story, IDLE_GPU, gpu=STOPS, name="non-interactive")[0]["cause"] == "stopped"
+
+
+def test_pauses_do_not_explain_that_a_busy_job_uses_little_gpu_memory(story):
+    job = {"gpu": "90% for 970m, 0% for 25m, 90%", "more": {"gpu.mem": "2GB"}}
+    assert diagnosed(story, "max(gpu.mem) < 10GB over 1h", **job)[0]["cause"] is None

@@ -220,8 +220,8 @@ def test_an_objection_is_shown_and_the_job_is_not_fetched_in_every_cycle(story, 
     monkeypatch.setattr(story, "fetch", lambda q, a, b: spans.append(b - a) or fetch(q, a, b))
     story.run("8m")
     assert max(spans) == MINUTE
-    story.run("25m")
-    assert story.mail_times() == ["01:00"]
+    story.run("35m")
+    assert story.mail_times() == ["01:10"]  # the first review whose window has none of that power
 
 
 def test_the_page_shows_the_objection(story, pages):
@@ -294,3 +294,92 @@ def test_a_run_that_is_too_long_is_fetched_only_as_far_back_as_it_can_be(story, 
     story.run("5m")
     assert story.mail_times() == ["00:00"]
     assert min(starts) > MONDAY - 2 * HOUR
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ({"gpu.power": "60W for 80m, 400W for 20m, 60W"}, "unknown"),
+        ({"gpu.power": "60W for 80m, 400W for 1m, 60W"}, "low"),
+        ({"gpu.power": "400W for 50m, 60W"}, "low"),
+        ({"gpu.power": "150W", "gpu.sm_active": "80%"}, "unknown"),
+        ({"gpu.sm_active": "0% for 80m, 60% for 20m, 0%"}, "unknown"),
+        ({"gpu.sm_active": "0.5%"}, "low"),
+    ],
+)
+def test_work_that_only_another_signal_shows_counts_anywhere_in_the_window(story, more, expected):
+    own = {"measurement": "gpu.sm_active", "field": "value", "unit": "%", "job_tag": "job"}
+    metrics(story, series={"gpu.sm_active": own})
+    story.site.rule("max(gpu.util) < 1% over 1h")
+    story.start(gpu="0%", more=more)
+    story.now += 2 * HOUR
+    assert story.verdicts() == {"1": expected}
+
+
+@pytest.mark.parametrize(
+    ("when", "job"),
+    [
+        (IDLE, {"gpu": "0%", "more": {"gpu.power": "60W for 35m, 400W for 10m, 60W"}}),
+        (IDLE, {"gpu": ["90% for 40m, 0%", "0% for 40m, 90%"]}),
+        (
+            "mean(gpu.util) < 40% over 30m on any gpu",
+            {"gpu": ["90% for 52m, 0%", "0% for 52m, 90%"]},
+        ),
+        ("mean(cpu.util) < 30% over 30m", {"cpu": "0 for 56m, 8"}),
+        ("p50(gpu.util) < 10% over 30m", {"gpu": "0% for 50m, 90% for 7m, no data"}),
+    ],
+)
+def test_other_shapes_of_work_since_the_warning_stop_the_cancel(story, when, job):
+    cancels(story, when)
+    story.start(**job)
+    story.now += 30 * MINUTE
+    story.run("35m")
+    assert story.mail_times() == ["00:30"]
+    assert story.cancelled == []
+
+
+def test_work_that_only_power_showed_long_before_the_cancel_stops_it_too(story):
+    cancels(story, after="1h")
+    story.start(gpu="0%", more={"gpu.power": "60W for 35m, 400W for 10m, 60W"})
+    story.now += 30 * MINUTE
+    story.run("65m")
+    assert story.cancelled == []
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "mean(gpu.util) < 40% over 30m on any gpu",
+        [IDLE, "mean(gpu.util) > 50% over 30m on any gpu"],
+    ],
+)
+def test_a_gpu_that_stays_idle_is_cancelled_whatever_the_others_do(story, when):
+    cancels(story, when)
+    story.start(gpu=["90%", "0%", "0% for 52m, 90%"])
+    story.now += 30 * MINUTE
+    story.run("35m")
+    assert story.cancelled == [("01:00", "1")]
+
+
+def test_a_job_that_was_suspended_through_its_warning_is_not_cancelled_as_it_resumes(story):
+    cancels(story)
+    job = story.start(gpu="0%")
+    story.now += 30 * MINUTE
+    story.run("5m")
+    story.change(job, suspended=True)
+    story.run("30m")
+    story.change(job, suspended=False, resumed=story.now, paused=30 * MINUTE)
+    story.run("15m")
+    assert story.mail_times() == ["00:30"]
+    assert story.cancelled == []
+
+
+def test_explain_foretells_no_mail_while_the_breaker_holds(story):
+    story.site.rule("mean(gpu.util) < 5% over 1h")
+    for number in range(20):
+        story.start(gpu="90% for 2h, 0%", user=f"user{number}")
+    story.now += 200 * MINUTE
+    story.run("5m")
+    said = explained(story)
+    assert "a step is due, but" in said
+    assert "next cycle" not in said

@@ -7,7 +7,7 @@ import numpy as np
 
 from alerter.core.metric import Per
 from alerter.core.review.arrays import mean_of
-from alerter.core.review.doubts import WORKED
+from alerter.core.review.doubts import WORKED, false_zeros
 from alerter.core.review.whole_run import WholeRun
 from alerter.core.roster import Floats, Mask
 from alerter.core.units import MINUTE
@@ -15,6 +15,7 @@ from alerter.core.view import SILENCE
 
 START_UP = 5 * MINUTE  # a program loads its libraries and opens its GPUs, which is not yet work
 _LONGEST_GAP = 15 * MINUTE  # of data, across which a part still counts as idle
+_JUST_NOW = 5 * MINUTE
 _START_UP_USE = 10  # percent of a GPU
 
 
@@ -28,6 +29,7 @@ class Activity:
     worked: Mask
     starting_up: Mask  # the work that is only the program's start
     held_from: Floats  # by part: when the job got it
+    doubted: Mask  # the use read 0 while another signal showed work; `level` has a gap there
 
     @classmethod
     def of(cls, run: WholeRun, per: Per) -> "Activity | None":
@@ -47,12 +49,14 @@ class Activity:
         early = ends[:, None] - interval < held_from + START_UP
         if per == "gpu":
             peaks = series.lines(int(first), source.end, "max")
-            return cls(
-                ends, interval, level, peaks >= WORKED, early & (peaks < _START_UP_USE), held_from
-            )
+            # Such a time is neither work nor idleness, and no idle time reaches back across it.
+            doubted = false_zeros(run, source, ends - interval / 2)
+            level[doubted] = np.nan
+            starting_up = early & (peaks < _START_UP_USE)
+            return cls(ends, interval, level, peaks >= WORKED, starting_up, held_from, doubted)
         # The system's own processes keep a large node slightly busy.
         least = np.clip([node.cores / 100 for node in nodes], 0.2, 0.5)
-        return cls(ends, interval, level, level >= least, early, held_from)
+        return cls(ends, interval, level, level >= least, early, held_from, np.zeros_like(early))
 
     @property
     def until(self) -> float:
@@ -70,6 +74,22 @@ class Activity:
         last: Floats = np.where(self.worked, self.ends[:, None], -np.inf).max(axis=0)
         return last
 
+    @property
+    def first_work(self) -> float:
+        """When the first interval began in which any part worked, or infinity."""
+        return float(self.ends[self.worked.any(axis=1)].min(initial=np.inf)) - self.interval
+
+    @property
+    def seen_from_the_start(self) -> bool:
+        """Whether every part has a sample from the first minutes for which the job held it."""
+        early = self.ends[:, None] - self.interval < self.held_from + START_UP
+        return bool((self.measured & early).any(axis=0).all())
+
+    @property
+    def just_now(self) -> float:
+        """The seconds before the end of the data of which a mail may speak as the present."""
+        return max(_JUST_NOW, SILENCE * self.interval)
+
     @cached_property
     def seen_since(self) -> Floats:
         """By part: since when it has been measured with no long gap. Infinite if it is silent."""
@@ -79,7 +99,9 @@ class Activity:
             ends = self.ends[self.measured[:, part]]
             after_gaps = ends[1:][np.diff(ends) - self.interval > longest]
             since[part] = (after_gaps[-1] if len(after_gaps) else ends[0]) - self.interval
-        return np.where(since < self.held_from + SILENCE * self.interval, self.held_from, since)
+        since = np.where(since < self.held_from + SILENCE * self.interval, self.held_from, since)
+        last_doubt = np.where(self.doubted, self.ends[:, None], -np.inf).max(axis=0)
+        return np.where(last_doubt > since, last_doubt, since)
 
     @property
     def quiet_since(self) -> Floats:

@@ -13,16 +13,17 @@ from alerter.core import units
 from alerter.core.memory.diagnosis import LAUNCHER, Cause, Resource
 from alerter.core.review import need, sizing
 from alerter.core.review.activity import START_UP
-from alerter.core.review.arrays import statistic
+from alerter.core.review.arrays import nth_highest, statistic
 from alerter.core.review.symptoms import Symptoms
 from alerter.core.text import capitalised, counted
 from alerter.core.units import HOUR, MINUTE, rough_span
 
 _SESSION = re.compile(
     r"jupyter|notebook|rstudio|ondemand|sys/dashboard|code.?server|vs.?code"
-    r"|(?<![a-z])(ood|desktop|vnc|interactive)(?![a-z])",
+    r"|(?<![a-z])(?<!non[-_ ])(ood|desktop|vnc|interactive)(?![a-z])",
     re.IGNORECASE,
 )
+_NOT_STARVED = 80  # percent of a GPU
 _LOOK_AT_OUTPUT = "Look at the end of its output and error files."
 
 
@@ -58,7 +59,9 @@ def _pauses(job: Symptoms) -> Words | None:
     pauses = job.parts.pauses(parts, min(max(job.window / 3, 10 * MINUTE), HOUR))
     if len(pauses) == 1 and pauses[0][0] < job.job.start + START_UP:
         return None  # it was only loading its input
-    if not pauses or not (job.idle.any() or pauses[-1][1] > job.parts.until - job.window):
+    if not pauses:
+        return None
+    if not (job.idle.any() or (job.on_compute and pauses[-1][1] > job.parts.until - job.window)):
         return None
     shortest, longest = (rough_span(pick(b - a for a, b in pauses)) for pick in (min, max))
     times = {1: "once", 2: "twice"}.get(len(pauses), f"{len(pauses)} times")
@@ -74,7 +77,7 @@ def _pauses(job: Symptoms) -> Words | None:
 def _part_stopped(job: Symptoms) -> Words | None:
     if not job.parts or job.about is Resource.MEMORY or not job.parts.has_worked.all():
         return None
-    if not job.idle.any() or not job.working.any():
+    if not job.idle.any() or not job.parts.worked_within(job.parts.just_now).any():
         return None
     last = job.parts.last_work[job.idle]
     when = (
@@ -85,7 +88,7 @@ def _part_stopped(job: Symptoms) -> Words | None:
     spin = job.about is Resource.GPU and np.isfinite(job.spinning_since[job.working]).all()
     others = "waits at full use but does little work" if spin else "still shows activity"
     return Words(
-        f"{capitalised(job.named(job.idle))} worked at first, and stopped {when}. The rest of the "
+        f"{capitalised(job.named(job.idle))} worked, and then stopped {when}. The rest of the "
         f"job {others}. One of its processes has probably died, and the others may wait for it.",
         f"{_LOOK_AT_OUTPUT} If a process has failed, stop the job and start it again from its last "
         "checkpoint.",
@@ -122,7 +125,7 @@ def _stopped(job: Symptoms) -> Words | None:
     measured = [activity for activity in (job.gpus, job.cpus) if activity]
     if job.about is Resource.MEMORY or not (job.all_quiet and job.idle.any()):
         return None
-    if not job.parts or not job.parts.has_worked.any():
+    if not any(activity.has_worked.any() for activity in measured):
         return None
     last = max(activity.last_work.max() for activity in measured)
     quiet = max(activity.quiet_since.max() for activity in measured)
@@ -131,9 +134,12 @@ def _stopped(job: Symptoms) -> Words | None:
         if quiet <= last
         else f"between {job.time(last)} and {job.time(quiet)}"
     )
-    what = "The job" if job.cpus else "The GPU work"
+    what, length = "The job" if job.cpus else "The GPU work", ""
+    if quiet <= last and all(activity.seen_from_the_start for activity in measured):
+        first = max(min(activity.first_work for activity in measured), job.job.start)
+        length = f" for {rough_span(last - first)}"
     return Words(
-        f"{what} ran for {job.since_start(last)} and then stopped, {when}. The program may hang, "
+        f"{what} ran{length} and then stopped, {when}. The program may hang, "
         "or it may have finished without exiting.",
         f"{_LOOK_AT_OUTPUT} If it is done or stuck, stop the job.",
     )
@@ -153,7 +159,7 @@ def _first_node_only(job: Symptoms) -> Words | None:
     others = np.arange(len(job.job.nodes)) != working[0]
     if not job.parts.never_worked[others[node_of]].all() or not job.idle[others[node_of]].any():
         return None
-    if job.cpus and job.cpus.has_worked[others].any():
+    if job.cpus and not job.cpus.never_worked[others].all():
         return None
     return Words(
         f"Only one of its {len(job.job.nodes)} nodes, {job.job.nodes[working[0]].name}, has "
@@ -198,15 +204,18 @@ def _gpu_not_used(job: Symptoms) -> Words | None:
 
 
 def _only_cpus_work(job: Symptoms) -> bool:
+    if not job.cpus or not job.cpus.worked_within(job.cpus.just_now).any():
+        return False
     busy = job.cores_lately >= sizing.WORKING_CORES
     return job.about is Resource.GPU and bool(job.idle.any()) and job.gpus_quiet and busy
 
 
 def _starved(job: Symptoms) -> Words | None:
-    on_compute = job.measure.finds_too_little and not job.measure.metric.name.startswith("gpu.mem")
-    if job.about is not Resource.GPU or not on_compute or not job.gpus or not job.cpus:
+    if job.about is not Resource.GPU or not job.on_compute or not job.gpus or not job.cpus:
         return None
     a_little = job.working.all() and (job.gpus.mean_within(job.window) < 50).all()
+    if (job.gpus.mean_within(job.gpus.just_now) >= _NOT_STARVED).any():
+        return None  # it has been loading, and now it works
     cores = np.array([node.cores for node in job.job.nodes])
     if not a_little or not (job.cpus.mean_within(job.window) >= 0.85 * cores).all():
         return None
@@ -226,6 +235,10 @@ def _serial(job: Symptoms) -> Words | None:
     if not (cores >= 0.7 and sizing.fits_one_core(cores)):
         return None
     if not statistic(job.cpus.level, "p95").sum() < 1.5:
+        return None
+    # A short time on many cores has the same mean as a long time on one.
+    lately = job.cpus.level[job.cpus.ends > job.cpus.until - job.window]
+    if (nth_highest(lately, 3) >= 2).any():
         return None
     return Words(
         "The program works on about one core, however many it is given.",

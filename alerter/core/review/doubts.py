@@ -23,6 +23,7 @@ WORKING_POWER = 200  # watts: an idle card draws less, unless it draws far more 
 LONGEST_WINDOW = 6 * HOUR  # of a rule's window, the checks look at this much
 # The GPU metrics that the checks read, whatever the rule.
 GPU_SIGNALS = ("gpu.util", "gpu.power", "gpu.sm_active")
+_USE = ("gpu.util", "gpu.sm_active")  # what is not believed of a GPU whose use is a false zero
 _LIKE_WORK = 0.75  # of the power at work
 _FULL = 0.75  # of the cores that several jobs share
 
@@ -53,25 +54,59 @@ def _times(since: float, until: float, interval: float) -> Floats:
     return (np.arange(min(since, until - interval) // interval, until // interval) + 0.5) * interval
 
 
-def _power_without_use(run: WholeRun, window: float) -> Iterator[Doubt]:
-    source, power = run.source_of("gpu.util"), run.series_of("gpu.power")
-    if source and power:
-        use = source.metrics["gpu.util"]
+def _signs_of_work(run: WholeRun, source: SourceRun) -> Iterator[tuple[PartSeries, float, str]]:
+    """The GPUs' other signals, each with the level above which it shows work, and that in words."""
+    if power := run.series_of("gpu.power"):
         whole = _times(run.since, source.until, source.interval)
-        at_work = power.at(whole)[use.at(whole) >= BUSY]
+        at_work = power.at(whole)[source.metrics["gpu.util"].at(whole) >= BUSY]
         at_work = at_work[at_work == at_work]
         like_work = _LIKE_WORK * float(np.median(at_work)) if len(at_work) else 0
+        yield power, max(WORKING_POWER, like_work), "draws as much power as one at work"
+    if activity := run.series_of("gpu.sm_active"):
+        yield activity, BUSY, "its SM activity shows work"
+
+
+def _lasting(found: Mask) -> Mask:
+    """By time and part: the stretches of at least `SILENCE` intervals in `found`.
+
+    The interval in which work ends can have both readings, so a shorter stretch does not count.
+    """
+    starts = np.ones((max(len(found) - SILENCE + 1, 0), found.shape[1]), bool)
+    for shift in range(SILENCE):
+        starts &= found[shift : shift + len(starts)]
+    lasting = np.zeros_like(found)
+    for shift in range(SILENCE):
+        lasting[shift : shift + len(starts)] |= starts
+    return lasting
+
+
+def false_zeros(run: WholeRun, source: SourceRun, times: Floats) -> Mask:
+    """By time and GPU: this source reads no use, while another signal shows work."""
+    reads_zero = source.metrics["gpu.util"].at(times) < WORKED
+    found = np.zeros_like(reads_zero)
+    for sign, level, _ in _signs_of_work(run, source):
+        found |= _lasting(reads_zero & (sign.at(times) > level))
+    return found
+
+
+def without_false_zeros(run: WholeRun, since: float) -> WholeRun:
+    """The run without the use of each GPU that has had false zeros since that time."""
+    if not (source := run.source_of("gpu.util")):
+        return run
+    times = _times(since, source.until, source.interval)
+    return run.without(_USE, np.array(false_zeros(run, source, times).any(axis=0)))
+
+
+def _work_without_use(run: WholeRun, window: float) -> Iterator[Doubt]:
+    if source := run.source_of("gpu.util"):
         times = _times(*checked_span(run.job, source, window), source.interval)
-        reads_zero = use.at(times) < WORKED
-        drawn = np.where(reads_zero, power.at(times), np.nan)
-        # The interval in which work ends can have both readings, so a few do not count.
-        often = np.where(reads_zero.mean(axis=0) >= 0.5, median_of(drawn), np.nan)
-        lately = np.where(reads_zero[-SILENCE:].all(axis=0), median_of(drawn[-SILENCE:]), np.nan)
-        watts = np.fmax(often, lately)
-        reason = "a GPU reads no use, but draws as much power as one at work"
-        yield Doubt(
-            reason, ("gpu.util", "gpu.sm_active"), (watts > WORKING_POWER) & (watts >= like_work)
-        )
+        reads_zero = source.metrics["gpu.util"].at(times) < WORKED
+        for sign, level, words in _signs_of_work(run, source):
+            read = np.where(reads_zero, sign.at(times), np.nan)
+            often = np.where(reads_zero.mean(axis=0) >= 0.5, median_of(read), np.nan)
+            lately = np.where(reads_zero[-SILENCE:].all(axis=0), median_of(read[-SILENCE:]), np.nan)
+            parts = (np.fmax(often, lately) > level) | _lasting(read > level).any(axis=0)
+            yield Doubt(f"a GPU reads no use, but {words}", _USE, parts)
 
 
 def _stuck_activity(run: WholeRun, window: float) -> Iterator[Doubt]:
@@ -183,7 +218,7 @@ def _had_to_share(
 
 _CHECKS: tuple[Callable[[WholeRun, float], Iterator[Doubt]], ...] = (
     _wrong_cards,
-    _power_without_use,
+    _work_without_use,
     _stuck_activity,
     _shared_cores,
 )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
+import numpy as np
 from msgspec import structs
 
 from alerter.core.condition import Comparison, Condition, Measure
@@ -14,11 +15,12 @@ from alerter.core.memory.objections import Objection
 from alerter.core.memory.tracks import track_key
 from alerter.core.policy import Rule, Step
 from alerter.core.review.diagnose import diagnose
-from alerter.core.review.doubts import doubts_about
+from alerter.core.review.doubts import doubts_about, without_false_zeros
 from alerter.core.review.evidence import gather, leading
 from alerter.core.review.need import Relatives, covering
 from alerter.core.review.symptoms import Symptoms
 from alerter.core.review.whole_run import WholeRun
+from alerter.core.roster import Mask
 from alerter.core.rules.judge import ConditionResult, evaluate
 from alerter.core.rules.reasons import Reasons
 from alerter.core.verdict import LOW, OK, Verdict
@@ -98,9 +100,8 @@ def review(case: Case, run: WholeRun, zone: tzinfo) -> Review:
 def _evidence(run: WholeRun, rule: Rule, zone: tzinfo, contradicted: bool) -> Evidence:
     view, result, diagnosis = run.view(), _evaluate(run, rule), Diagnosis()
     if lead := leading(result, run.slot):
-        measure, source = lead
-        low = source.holds[source.group[run.roster.rows_of(run.slot, measure.metric.per)]]
-        diagnosis = diagnose(Symptoms(run, measure, low, zone), contradicted)
+        measure, _ = lead
+        diagnosis = diagnose(Symptoms(run, measure, _low(run, result, measure), zone), contradicted)
     evidence = gather(result, run.slot, view, Reasons(view, run.at))
     return structs.replace(evidence, diagnosis=diagnosis)
 
@@ -156,8 +157,29 @@ def _works_since(run: WholeRun, rule: Rule, action: Step, time: float) -> bool:
             return replace(part, stat=stat, window=max(until - max(time, run.job.start), 1))
         return part
 
-    for when in filter(None, (rule.when, action.when)):
+    for step in (None, action) if action.when else (None,):
+        when = step.when if step and step.when else rule.when
         since = Condition(tuple(tuple(map(narrowed, line)) for line in when.lines))
-        if evaluate(since, view, 0, 0, until).working[run.slot]:
+        lately = evaluate(since, view, 0, 0, until)
+        if lately.working[run.slot]:
+            return True
+        # A part that has only just paused does not stand in for the low one, if that now works.
+        whole, rest = _evaluate(run, rule, step), without_false_zeros(run, time)
+        for measure in whole.measured:
+            was, still = _low(run, whole, measure), _low(run, lately, narrowed(measure))
+            if still.any() and (was & ~still).any():
+                rest = rest.without({measure.metric.collected}, was & ~still)
+        if whole.verdict(run.slot) is LOW and _verdict(rest, rule, step) is not LOW:
             return True
     return False
+
+
+def _low(run: WholeRun, result: ConditionResult, measure: Comparison) -> Mask:
+    """By part: the comparison holds on it. It holds on none unless it holds for the job."""
+    assert isinstance(measure, Measure)
+    rows = run.roster.rows_of(run.slot, measure.metric.per)
+    source = result.deciding(measure, run.slot)
+    if source is None or result.parts[measure][run.slot] != LOW.code:
+        return np.zeros(len(rows), bool)
+    low: Mask = source.holds[source.group[rows]]
+    return low

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from alerter.core import units
 from alerter.core.condition import Measure
 from alerter.core.job import Job
 from alerter.core.memory.diagnosis import Part, Resource
@@ -49,6 +48,12 @@ class Symptoms:
         known = {"cpu.cores": Resource.CPU, "mem.used": Resource.MEMORY}
         about = known.get(metric.collected, Resource.NONE)
         return about if self.measure.finds_too_little else Resource.NONE
+
+    @property
+    def on_compute(self) -> bool:
+        """Whether the rule has found too little work, and not too little of a memory."""
+        on_memory = self.about is Resource.MEMORY or self.measure.metric.name.startswith("gpu.mem")
+        return self.measure.finds_too_little and not on_memory
 
     @cached_property
     def gpus(self) -> Activity | None:
@@ -176,10 +181,6 @@ class Symptoms:
     def time(self, moment: float) -> str:
         """A past time in words."""
         return moment_in_words(moment, self.run.at, self.zone)
-
-    def since_start(self, moment: float) -> str:
-        """How long after the job's start a time is, in words."""
-        return units.rough_span(max(moment - self.job.start, 0))
 
 
 def parts_in_words(parts: list[Part], job: Job) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import quopri
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,8 @@ from alerter.mail.templates import Templates
 
 log = logging.getLogger(__name__)
 _IN_FULL = 8  # entries; the rest get a line each
-_MOST_ROWS = 24  # in all entries, as mail programs cut off what comes after 100 kB
+_MOST_ROWS = 24  # in all entries
+_MOST_BYTES = 92_000  # of the bodies, as mail programs cut off what comes after 100 kB
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Wording:
     subject: str
     text: str
     html: str
+
+    @property
+    def size(self) -> int:
+        """About how many bytes its bodies take on the wire."""
+        return len(quopri.encodestring((self.text + self.html).encode(errors="replace")))
 
 
 class Composer:
@@ -56,19 +63,21 @@ class Composer:
         """Words a mail by these templates. Raises Invalid if one of them fails."""
         variables = self.variables(mail, mail.settled or now)
         stem = template_of(mail) if isinstance(mail, DigestMail) else mail.kind
-        subject, text = (templates.render(f"{stem}{end}", variables) for end in PARTS[:2])
-        subject = plain(" ".join(subject.split()), 200)
-        html = templates.render(f"{stem}.html", variables | {"subject": subject, "text": text})
+        wording = _rendered(templates, stem, variables)
+        while len(full := variables["entries"]) > 1 and wording.size > _MOST_BYTES:
+            half = len(full) // 2
+            variables |= {"entries": full[:half], "others": full[half:] + variables["others"]}
+            wording = _rendered(templates, stem, variables)
         if isinstance(mail, NoticeMail) and templates.site:
             threats = {"cancel": self.config.allow_cancel, "action": self.config.allow_run}
             for what in (what for what, allowed in threats.items() if allowed):
                 entries = variables["entries"] + variables["others"]
                 times = {getattr(each, f"{what}_at") for each in entries}
                 message = f"a warning must name the time of its {what}: print entry.{what}_at"
-                for name, words in ("notice.txt", text), ("notice.html", html):
+                for name, words in ("notice.txt", wording.text), ("notice.html", wording.html):
                     if not all(time in " ".join(words.split()) for time in times):
                         raise Invalid([Problem(templates.site / name, 1, 1, message)])
-        return Wording(subject, text, html)
+        return wording
 
     def variables(self, mail: Mail, now: float) -> dict[str, Any]:
         """The templates' variables. Their names are public."""
@@ -106,6 +115,13 @@ class Composer:
         return mail.reply_to[1] if mail.reply_to else next(iter(mail.admins), mail.sender[1])
 
 
+def _rendered(templates: Templates, stem: str, variables: dict[str, Any]) -> Wording:
+    subject, text = (templates.render(f"{stem}{end}", variables) for end in PARTS[:2])
+    subject = plain(" ".join(subject.split()), 200)
+    html = templates.render(f"{stem}.html", variables | {"subject": subject, "text": text})
+    return Wording(subject, text, html)
+
+
 def _next_mail(notices: list[Notice], now: float, calendar: Calendar) -> float | None:
     """When the owner hears of these jobs again, unless a time limit or a cancel comes first."""
     times = {
@@ -123,6 +139,8 @@ def _next_mail(notices: list[Notice], now: float, calendar: Calendar) -> float |
 PARTS = (".subject.txt", ".txt", ".html")
 
 
-def _urgency(notices: list[Notice]) -> tuple[bool, int, int]:
+def _urgency(notices: list[Notice]) -> tuple[bool, bool, int, int]:
     job = notices[0].job
-    return all(notice.wait is None for notice in notices), -job.gpus, -job.cpus * len(notices)
+    no_cancel = all(notice.wait is None for notice in notices)
+    no_action = all(notice.run_wait is None for notice in notices)
+    return no_cancel, no_cancel and no_action, -job.gpus, -job.cpus * len(notices)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, tzinfo
 
 from alerter.core import units
 from alerter.core.job import Job
-from alerter.core.memory.diagnosis import LAUNCHER
+from alerter.core.memory.diagnosis import LAUNCHER, Resource
 from alerter.core.memory.evidence import Evidence, Strip
 from alerter.core.memory.mail import Notice
 from alerter.core.review.evidence import MOST_STRIPS
@@ -74,6 +74,8 @@ class Entry:
     cancel_if: str
     action_at: str  # from when the site's own command may be started for the job
     url: str
+    action_first: bool  # whether both are threatened, and the command comes before the cancel
+    unused: bool  # whether the finding is of too little use, and not of some other policy
 
 
 def sparkline(levels: Sequence[float | None]) -> str:
@@ -113,6 +115,8 @@ def entry(
     edit = commands.edit(job, diagnosis.need) if diagnosis.need else None
     seconds, until = _snooze(notices, now)
     snooze = commands.snooze(named, seconds) if seconds else ""
+    cancel_time = now + min((it.earliest_cancel for it in warnings), default=math.inf)
+    action_time = now + min(actions, default=math.inf)
     first = min(warnings, key=lambda it: it.wait or 0, default=None)
     strips = sorted(evidence.strips, key=lambda strip: not strip.low)[:most_rows]
     clock = "%H:%M" if evidence.shown < 20 * units.HOUR else "%a %H:%M"
@@ -150,12 +154,12 @@ def entry(
         snooze_for=span(until - now) if snooze else "",
         snooze_until=full_time(until, zone) if snooze else "",
         snooze_replaces=commands.snooze_replaces if snooze else "",
-        cancel_at=full_time(now + min(it.earliest_cancel for it in warnings), zone)
-        if first
-        else "",
+        cancel_at=full_time(cancel_time, zone) if first else "",
         cancel_if=first.cancel_if if first and all(it.cancel_if for it in warnings) else "",
-        action_at=full_time(now + min(actions), zone) if actions else "",
+        action_at=full_time(action_time, zone) if actions else "",
         url=site and f"{site}/jobs/{job.id}",
+        action_first=action_time <= cancel_time < math.inf,
+        unused=diagnosis.about is not Resource.NONE,
     )
 
 

@@ -7,9 +7,16 @@ import time
 import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
+from msgspec.structs import replace
 
+from alerter.core.ended_job import EndedJob
+from alerter.core.memory.diagnosis import Diagnosis
+from alerter.core.memory.mail import AdminMail, CancelledMail
 from alerter.core.units import HOUR
 from alerter.mail.addresses import first_name
+from alerter.mail.compose import Composer
+from alerter.mail.message import message
+from alerter.mail.proof import samples
 from tests.support.listings import record
 from tests.support.smtp import Relay
 
@@ -330,3 +337,84 @@ def test_a_bad_name_or_rate_is_refused(sends, key, value):
     result = sends(**{key: value})
     assert result.status == 2
     assert "is not a" in result.err
+
+
+SAMPLE = samples()[0]
+(NOTICE,) = SAMPLE.notices  # it threatens a cancel in an hour, and offers a snooze
+
+
+@pytest.fixture
+def composer(site, relay):
+    site.configure(mail=relay.section(), web={"url": "https://hpc.example.edu"})
+    site.rule(GPU)
+    return Composer(site.config)
+
+
+def about(number, array="", **changes):
+    label = f"{array}_{number}" if array else str(number)
+    return replace(
+        NOTICE, job=replace(NOTICE.job, id=str(number), label=label, array=array), **changes
+    )
+
+
+def text_of(composer, *notices, mail=SAMPLE):
+    return " ".join(composer.compose(replace(mail, notices=list(notices)), 2 * HOUR).text.split())
+
+
+@pytest.mark.parametrize("arrays", [pytest.param(0, marks=pytest.mark.slow), 1, 100])
+def test_the_mail_for_20000_jobs_is_under_100_kb(composer, arrays):
+    wide = replace(NOTICE.evidence, strips=NOTICE.evidence.strips * 8, parts=64)
+    # Jobs that are only counted need no figures, and are much quicker to word without them.
+    bare = replace(NOTICE.evidence, strips=[], diagnosis=Diagnosis(), metric="")
+    notices = [
+        about(1_000_000 + 2 * n, str(900 + n % arrays) if arrays else "", evidence=bare)
+        for n in range(20_000)
+    ]
+    notices[:100] = [
+        replace(it, job=replace(it.job, name="größe & " * 30), evidence=wide)
+        for it in notices[:100]
+    ]
+    mail = replace(SAMPLE, id="1", notices=notices)
+    wording = composer.compose(mail, 2 * HOUR)
+    assert "20000" in wording.subject
+    assert len(message(mail, wording, ["ada@example.edu"], composer.config, 2 * HOUR)) < 100_000
+
+
+def test_every_mail_to_the_admins_has_its_link_in_the_plain_part(composer):
+    alerts = [mail for mail in samples() if isinstance(mail, AdminMail)]
+    assert alerts
+    for mail in alerts:
+        assert composer.compose(mail, HOUR).text.endswith(
+            "\n\nAll jobs: https://hpc.example.edu/\n"
+        )
+
+
+def test_commands_that_name_only_some_tasks_promise_nothing_of_the_rest(composer):
+    tasks = [about(number, "70") for number in range(0, 1000, 2)]
+    assert "the cancel, only for the tasks that are named above, for 1 h" in text_of(
+        composer, *tasks
+    )
+    cancelled = CancelledMail(to=SAMPLE.to, created=0, user="ada")
+    assert "500 tasks of your array, among them 70_[0," in text_of(composer, *tasks, mail=cancelled)
+
+
+@pytest.mark.parametrize(("hours", "said"), [(0.5, "Before that"), (2, "If this goes on")])
+def test_another_rules_command_is_said_to_come_first_only_if_it_does(composer, hours, said):
+    other = about(7, rule="other", wait=None, run_wait=hours * HOUR)
+    assert f"{said}, this site may take" in text_of(composer, NOTICE, other)
+
+
+def test_a_job_that_faces_a_command_leads_its_mail(composer):
+    notices = [about(1, wait=None), about(2, wait=None, run_wait=HOUR)]
+    assert "Warning: " in composer.compose(replace(SAMPLE, notices=notices), HOUR).subject
+
+
+def test_busy_jobs_that_break_a_policy_are_not_said_to_leave_resources_unused(story):
+    story.start(gpu="90%")
+    mail = mail_about(story, "cpus_per_gpu > 4", gpu="90%")
+    assert mail["Subject"] == "[orion] 2 of your jobs need a look"
+
+
+@pytest.mark.parametrize(("id_", "label"), [("70_2", ""), ("72", "70_2"), ("70.2", "")])
+def test_an_ended_task_knows_its_array(id_, label):
+    assert EndedJob(id_, 0, 1, "ada", "", "", 1, 1, 1, label=label).job().array == "70"

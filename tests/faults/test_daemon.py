@@ -51,7 +51,7 @@ def test_sigterm_lets_the_mail_in_flight_finish_and_leaves_the_rest_stored(rig):
     rig.relay.on_mail = stop_and_dawdle
     rig.job("ada")
     rig.job("bob")
-    rig.start(prelude="import alerter.daemon; alerter.daemon._GRACE = 1")
+    rig.start(prelude="import alerter.service.daemon as d; d._GRACE = 1")
     assert rig.exit_status() == 0
     assert rig.mailed == ["ada"]
     assert rig.site.run("run", "--once").status == 0

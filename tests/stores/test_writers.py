@@ -67,7 +67,8 @@ def test_jobmetrics_zeros_for_a_memory_figure_that_is_turned_off(verdicts):
 def test_a_sources_gpu_tag_wins_where_the_cards_have_it(site, influx, tags, expected):
     for card, minor, util in (0, 1, 0), (1, 0, 90):
         series = f"amd_rocm_smi,host=n1,name=card{card}{tags.format(minor)}"
-        influx.steady(series, f"utilization_gpu={util}i", START, START + LENGTH)
+        # The other card was busy before the job began, so the numbers do not look crossed.
+        influx.steady(series, f"utilization_gpu={util}i", START - LENGTH, START + LENGTH)
     site.list(*scene.listing(START, [scene.Node("n1", (scene.Use(1, True, scene.cards(True)),))]))
     site.configure(metrics=influx.source(gpu_tag="minor", lag="0s"))
     site.rule("max(gpu.util) < 5% over 10m")

@@ -112,7 +112,8 @@ def test_a_refused_mail_is_no_warning(story):
     story.run("4h")
     assert story.cancelled == []
     assert (
-        "no relay has accepted a warning" in story.site.run("explain", "1", "--at", story.now).out
+        "no cancel, as no warning has reached its owner"
+        in story.site.run("explain", "1", "--at", story.now).out
     )
 
 

@@ -80,7 +80,8 @@ def test_one_mail_covers_a_users_jobs_and_an_array_is_one_entry(story):
     assert mail["Subject"] == "[orion] 5 of your jobs leave resources unused"
     assert "4 tasks of an array" in mail.words
     assert "scancel '70_[2-4,9]'" in mail.words
-    assert mail.words.count("To stop ") == 2
+    assert mail.words.count("To stop it:") == 1
+    assert mail.words.count("To stop these tasks:") == 1
 
 
 def test_what_comes_up_after_a_mail_waits_for_the_next(story):

@@ -8,7 +8,7 @@ from importlib import import_module
 HASTE = 5
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["pytest", *(f"alerter.{name}" for name in ("cli.run", "daemon", "metrics.influx"))]
+    ["pytest", "alerter.cli.commands.run", "alerter.service.daemon", "influxdb"]
 )
 
 

@@ -209,7 +209,7 @@ def test_a_store_that_is_down_is_named_and_nothing_looks_idle(story, pages):
     assert "The metric store failed: demo: connection refused" in page
     assert "The data cannot tell" in page
     assert "A metric store does not answer" in pages.words("/")
-    assert "No node is silent" in pages.words("/nodes?only=silent")
+    assert "It is not known which nodes are silent" in pages.words("/nodes?only=silent")
 
 
 def test_a_job_that_only_accounting_knows_has_its_totals_and_no_verdict(story, pages):

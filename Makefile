@@ -2,19 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock
 
-.PHONY: demo quick test lint lock
+.PHONY: demo quick test compiled lint lock
 
 demo: .venv/.product
 	$(BIN)/alerter demo
 	@printf '\nFirst put alerter on your PATH:  . $(BIN)/activate\n'
 
 # Skips the tests that need an outside server, and leaves out the few that are marked slow.
-quick: .venv/.tests
+quick: compiled
 	ALERTER_TESTS_SKIP_SERVERS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow' -q -rfE
 
 # Most of the time goes on waiting for real servers, so more workers than cores pay off.
-test: .venv/.tests
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+test: compiled
+	$(BIN)/pytest --numprocesses 6 --dist loadfile --no-loadscope-reorder
+
+# Tests start alerter hundreds of times, and some hosts forbid Python to keep what it compiles.
+compiled: .venv/.tests
+	$(BIN)/python -m compileall -q alerter
 
 lint: .venv/.tests
 	$(BIN)/ruff check .

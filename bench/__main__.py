@@ -14,7 +14,19 @@ from bench.figures import progress
 
 # Each is a module with `rows(folder, size)`, which yields a figures.Row for each measure.
 # `folder` is empty and is removed afterwards. `size` has the options `jobs` and `days`.
-PARTS = ("slurm", "fetch", "due", "scale", "week", "replay", "history", "web")
+PARTS = (
+    "slurm",
+    "fetch",
+    "due",
+    "scale",
+    "week",
+    "replay",
+    "tune",
+    "queue",
+    "history",
+    "trend",
+    "web",
+)
 
 
 def _arguments():
@@ -28,8 +40,8 @@ def _arguments():
         parser.error(f"no part is called {min(unknown)}: choose from {', '.join(PARTS)}")
     if args.jobs < 100 or args.jobs % 100 or not args.days >= 0.1:
         parser.error("--jobs is a multiple of 100, and --days at least 0.1")
-    if {"fetch", "due", "replay"} & set(args.parts) and not shutil.which("influxd"):
-        parser.error("fetch, due and replay need InfluxDB 1.x: influxd is not on the PATH")
+    if {"fetch", "due", "replay", "tune"} & set(args.parts) and not shutil.which("influxd"):
+        parser.error("fetch, due, replay and tune need InfluxDB 1.x: influxd is not on the PATH")
     return args
 
 

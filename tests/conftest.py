@@ -1,4 +1,6 @@
 import os
+from collections import defaultdict
+from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,6 +24,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Takes a file from each tier in turn, so that some workers compute while others wait."""
+    tiers, turns = defaultdict(count), {}
+    for item in items:
+        if item.path not in turns:
+            turns[item.path] = next(tiers[item.path.parent])
+    items.sort(key=lambda item: turns[item.path])
 
 
 @pytest.fixture(scope="session")

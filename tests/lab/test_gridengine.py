@@ -54,8 +54,9 @@ def cycles(site, until):
     wait_for(one, 120)
 
 
-def typed(mail, label):
-    return mail.body().split(label)[1].splitlines()[0]
+def typed(mail, program):
+    (command,) = (line for line in mail.body().splitlines() if line.startswith(f"  {program} "))
+    return command
 
 
 def test_only_the_idle_jobs_owner_is_mailed_and_the_mails_commands_work(grid, site, relay):
@@ -70,11 +71,11 @@ def test_only_the_idle_jobs_owner_is_mailed_and_the_mails_commands_work(grid, si
         assert "0 of 4" in site.run("jobs").out
     (mail,) = relay.mails
     assert mail.to == ["labbob@example.edu"]
-    assert mail["Subject"].startswith(f"[orion] Job {idle} (nap): 0 of 4 cores used")
+    assert mail["Subject"].startswith(f"[orion] Job {idle} (nap): CPUs idle")
 
-    grid.run("sh", "-c", typed(mail, "It is expected:"), user="labbob")
+    grid.run("sh", "-c", typed(mail, "qalter"), user="labbob")
     assert site.verdicts()[idle] == "exempt"
-    grid.run("sh", "-c", typed(mail, "Stop it:"), user="labbob")
+    grid.run("sh", "-c", typed(mail, "qdel"), user="labbob")
     wait_for(lambda: list(grid.states()) == [busy])
 
 

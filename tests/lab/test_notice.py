@@ -22,7 +22,7 @@ def test_only_the_idle_jobs_owner_is_mailed_once_and_again_after_repeat(lab, sit
     with site.daemon() as daemon:
         wait_for(lambda: relay.mails, 120)
     assert daemon.returncode == 0
-    assert relay.mails[0]["Subject"].startswith(f"[orion] Job {idle} (idle): 0 of 4 cores used")
+    assert relay.mails[0]["Subject"].startswith(f"[orion] Job {idle} (idle): CPUs idle")
     assert f"scancel {idle}" in relay.mails[0].body()
 
     with site.daemon():

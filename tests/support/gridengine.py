@@ -1,5 +1,6 @@
 """A real Grid Engine with one host. `gridengine-lab` adds the users labalice and labbob."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -58,8 +59,11 @@ def gridengine_lab():
     folder.chmod(0o755)
     command = [ROOT / "tests" / "lab" / "gridengine-lab", folder]
     try:
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as lab:
-            assert lab.stdout.readline() == b"ready\n"
-            yield Grid(folder)
+        # One at a time: Grid Engine knows a job's processes by a group id, which two labs share.
+        with Path(tempfile.gettempdir(), "alerter-grid.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as lab:
+                assert lab.stdout.readline() == b"ready\n"
+                yield Grid(folder)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

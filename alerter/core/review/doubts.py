@@ -195,7 +195,7 @@ def _had_to_share(
         return False
     by_ids = bool(node.core_ids) and all(theirs.core_ids for _, theirs in others)
     cores = node.cores if by_ids else node.host_cpus * node.cores / node.cpus
-    held, used = np.full(len(times), node.cores), own.astype(float)
+    held, used = np.full(len(times), node.cores, float), own.astype(float)
     unmeasured = np.zeros(len(times), bool)
     for job, theirs in others:
         runs = (job.start <= times) & (times < (job.end or np.inf))

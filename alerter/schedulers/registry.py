@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from alerter.config.jobs import JobsSection
+from alerter.config.site import Config
 from alerter.core.job import Job
 from alerter.schedulers.commands import Commands
 from alerter.schedulers.demo import DemoSource
@@ -37,3 +38,10 @@ def scheduler_behind(source: str) -> Scheduler:
 def open_source(section: JobsSection) -> JobSource:
     """Makes the source that the section names. It connects only when it is first asked."""
     return SOURCES[section.source](section)
+
+
+def restored_source(config: Config) -> JobSource:
+    """Like `open_source`, with what the daemon has saved, so that only changes need be read."""
+    source = open_source(config.jobs)
+    source.restore(config.state)
+    return source

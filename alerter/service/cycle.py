@@ -24,7 +24,7 @@ from alerter.observation.observer import Observer
 from alerter.observation.queue import with_present_queue
 from alerter.observation.reviewer import Reviewer
 from alerter.schedulers.queues import open_queue
-from alerter.schedulers.registry import open_source
+from alerter.schedulers.registry import restored_source
 from alerter.service.dispatch import Dispatch
 from alerter.state import history, notes, sums
 from alerter.state.queues import QueueRecorder
@@ -41,8 +41,7 @@ class Cycle:
     def __init__(self, config: Config, state: State, clock: Callable[[], float] | None = None):
         clock = clock or time.time
         self.config, self.policy, self.state, self.clock = config, config.policy, state, clock
-        self.source = open_source(config.jobs)
-        self.source.restore(config.state)
+        self.source = restored_source(config)
         self._queue_source, self._queue_recorder = open_queue(config.jobs), QueueRecorder()
         self.observer, self.memory = Observer(config), state.memory()
         now = self._saved_at = clock()

@@ -276,6 +276,15 @@ def test_a_job_that_must_share_its_cores_is_not_blamed(story, node, uses, expect
     assert verdict(story)["verdict"] == expected
 
 
+def test_whole_and_fractional_cores_add_up(story):
+    story.site.rule("mean(cpu.util) < 30% over 30m")
+    for cores in 4, 4.0, 4.0, 4.0:  # as freshly listed, and as read back from the state
+        node = Node("n", 4, cores, host_cpus=64, core_ids="0-3")
+        story.change(story.start(cpu="1"), nodes=(node,))
+    story.now += HOUR
+    assert verdict(story)["verdict"] == "unknown"
+
+
 def test_a_replay_reviews_too(story):
     story.site.rule(IDLE)
     story.start(gpu="0%", more={"gpu.power": "350W"})

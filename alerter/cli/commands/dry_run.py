@@ -25,7 +25,7 @@ from alerter.core.verdict import EXEMPT, UNKNOWN, YOUNG
 from alerter.preview.diagnoses import diagnosis_json, leading_evidence
 from alerter.preview.dry_run import Preview, preview
 from alerter.preview.names import unmatched_entries
-from alerter.schedulers.registry import open_source
+from alerter.schedulers.registry import restored_source
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _jobs_since(config: Config, since: float, now: float) -> Iterator[list[Job]]:
     """Yields the listed jobs, and then those in accounting. Each is fetched only if needed."""
-    source = open_source(config.jobs)
+    source = restored_source(config)
     yield source.listing(now)
     if since < now:
         with suppress(Failure):  # A site need not have accounting.

@@ -10,7 +10,7 @@ from alerter.core.json_fields import running_jobs_json
 from alerter.core.text import plain
 from alerter.core.units import Kind, number, show, size
 from alerter.observation.observer import Observer
-from alerter.schedulers.registry import open_source
+from alerter.schedulers.registry import restored_source
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     """Prints the jobs as the scheduler lists them."""
     config, now = options.config_of(args).without_rules(), time.time()
     observer = Observer(config)
-    observer.add(open_source(config.jobs).listing(now))
+    observer.add(restored_source(config).listing(now))
     observer.measure(now)
     view = observer.view(None, now)
     # A saved listing may come from a clock that is ahead of ours.

@@ -15,7 +15,7 @@ from alerter.core.selector import Selector, snoozed_names
 from alerter.core.text import counted, plain
 from alerter.core.units import DAY
 from alerter.preview.names import search
-from alerter.schedulers.registry import open_source
+from alerter.schedulers.registry import restored_source
 from alerter.state import history
 from alerter.state.log import add_snooze
 from alerter.state.state import Snooze, State
@@ -107,7 +107,7 @@ def _refuse_unreadable(key: str, value: str) -> None:
 def _say_what_fits(config: Config, key: str, value: str, now: float) -> None:
     """Counts the running jobs that the snooze fits, and warns of each name that fits none."""
     try:
-        listed = open_source(config.jobs).listing(now)
+        listed = restored_source(config).listing(now)
     except Failure as failure:
         log.warning("the snooze is stored, but the jobs that it fits are not known: %s", failure)
         return

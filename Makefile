@@ -8,7 +8,7 @@ demo: .venv/.product
 	$(BIN)/alerter demo
 	@printf '\nFirst put alerter on your PATH:  . $(BIN)/activate\n'
 
-# Skips the tests that need an outside server, and leaves out the few that are marked slow.
+# Skips the tests that need an outside server, and leaves out those that are marked slow.
 quick: compiled
 	ALERTER_TESTS_SKIP_SERVERS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow' -q -rfE
 

@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import defaultdict
 from itertools import count
@@ -33,6 +34,12 @@ def pytest_collection_modifyitems(items):
         if item.path not in turns:
             turns[item.path] = next(tiers[item.path.parent])
     items.sort(key=lambda item: turns[item.path])
+
+
+def pytest_collection_finish():
+    """The garbage collector would go through all the collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -62,7 +62,7 @@ def typed(mail, program):
 def test_only_the_idle_jobs_owner_is_mailed_and_the_mails_commands_work(grid, site, relay):
     busy = grid.submit("labalice", BUSY)
     idle = grid.submit("labbob", IDLE, "-pe", "smp", "4", "-N", "nap")
-    site.rule("max(cpu.util) < 1% over 16s", coverage="60%", snooze="3h")
+    site.rule("max(cpu.util) < 1% over 16s", coverage="60%", snooze="3h", repeat="1h")
     with site.daemon():
         wait_for(lambda: relay.mails, 120)
         # Other processes see the past that the daemon has kept.

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.hook import Hook
 
+pytestmark = pytest.mark.slow
+
 IDLE = "max(gpu.util) < 1% over 30m"
 RUN = {"after": "15m", "run": ["./act", "{job}", "--user={user}"]}
 STOPPED, PAUSES = (

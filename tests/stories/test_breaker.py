@@ -8,6 +8,8 @@ from freezegun import freeze_time
 from alerter.core.notices.decide import decide
 from tests.support import bursty
 
+pytestmark = pytest.mark.slow
+
 LEVELS = [10 + 80 * number // 19 for number in range(20)]
 
 

@@ -5,6 +5,8 @@ from freezegun import freeze_time
 
 from alerter.core.errors import Failure
 
+pytestmark = pytest.mark.slow
+
 IDLE_GPU = "max(gpu.util) < 1% over 30m"
 LADDER = [
     {"mail": "owner"},

@@ -12,6 +12,8 @@ from alerter.state.state import State
 from tests.support.listings import record
 from tests.support.story import MONDAY
 
+pytestmark = pytest.mark.slow
+
 RULE = "mean(gpu.util) < 5% over 3h"
 
 
@@ -102,7 +104,6 @@ def test_a_lost_cache_costs_only_a_backfill(story, asked, stopped, harm, caplog)
     assert caplog.text.count("is of no use") == (harm != "missing")
 
 
-@pytest.mark.slow
 def test_no_flipped_bit_in_the_saved_cache_changes_a_verdict(story, stopped, monkeypatch):
     monkeypatch.setattr("time.time", lambda: story.now)
     saved, chance = stopped.read_bytes(), random.Random(4)
@@ -138,7 +139,6 @@ def test_explain_fetches_only_that_jobs_data(site, influx, monkeypatch):
     assert seen == {("n1", "1")}
 
 
-@pytest.mark.slow
 def test_the_state_stops_growing_once_the_retention_is_reached(story):
     story.site.configure(every="2h", retention="2d", history={"retention": "2d"})
     story.site.rule("max(gpu.util) < 1% over 1h")

@@ -20,6 +20,8 @@ from alerter.mail.proof import samples
 from tests.support.listings import record
 from tests.support.smtp import Relay
 
+pytestmark = pytest.mark.slow
+
 GPU = "mean(gpu.util) < 20% over 1h on any gpu"
 CPU = "mean(cpu.util) < 60% over 1h"
 

@@ -9,6 +9,8 @@ from alerter.core.units import MINUTE
 from alerter.metrics.stores.query import Points
 from tests.support.story import MONDAY
 
+pytestmark = pytest.mark.slow
+
 LENGTH = 400  # minutes
 RULES = [("max", 1, "20m"), ("mean", 10, "40m"), ("mean", 20, "1h"), ("p50", 10, "30m")]
 STATISTICS = {"max": np.max, "mean": np.mean, "p50": np.median}

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 IDLE_GPU = "max(gpu.util) < 1% over 30m"
 
 

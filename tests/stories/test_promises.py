@@ -8,6 +8,8 @@ import pytest
 from alerter.core.units import HOUR, MINUTE
 from tests.support.story import MONDAY
 
+pytestmark = pytest.mark.slow
+
 IDLE = "max(gpu.util) < 1% over 30m on any gpu"
 
 

@@ -13,6 +13,8 @@ from alerter.core.job import Job, Node
 from alerter.metrics.stores.query import MetricStore, Points
 from alerter.observation.observer import Observer
 
+pytestmark = pytest.mark.slow
+
 BEGIN = 1_700_000_040
 MINUTES = 900
 CORES = {"measurement": "cpu", "field": "value", "job_tag": "job", "unit": "cores"}

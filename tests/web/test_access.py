@@ -9,6 +9,8 @@ from alerter.core.errors import Failure
 from tests.support.accounting import load, sacct
 from tests.support.pages import IDLE, LOGIN
 
+pytestmark = pytest.mark.slow
+
 EVERYWHERE = ["/", "/nodes", "/reports", "/health", "/api/jobs"]
 EVERYWHERE += [path for n in "123456" for path in (f"/jobs/{n}", f"/api/jobs/{n}/metrics")]
 

@@ -13,6 +13,8 @@ from alerter.state.state import State
 from tests.support.hook import Hook
 from tests.support.pages import IDLE, LOGIN
 
+pytestmark = pytest.mark.slow
+
 
 def on(story, job, *names):
     """Moves a job to these nodes."""

@@ -10,6 +10,8 @@ from alerter.core.units import GIB
 from tests.support.accounting import epoch, load, sacct
 from tests.support.pages import IDLE
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_page_says_what_the_mail_says(story, pages):
     story.site.rule(IDLE, snooze="3h", repeat="2h")

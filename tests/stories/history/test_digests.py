@@ -12,6 +12,8 @@ from alerter.state.state import Snooze, State
 from tests.support.accounting import epoch, load, sacct
 from tests.support.servers import ROOT
 
+pytestmark = pytest.mark.slow
+
 LOW_CPU = ["cpu_hours >= 4", "cpu.util < 50%"]
 
 
@@ -410,7 +412,6 @@ def test_a_rule_test_runs_on_until_the_digest(story, expect, status, words):
     assert words in result.out + result.err, result
 
 
-@pytest.mark.slow
 def test_the_demo_leaves_a_history_a_digest_and_a_log_with_waiting_jobs(site):
     assert site.run("demo", site.folder / "demo").status == 0
     site.path = site.folder / "demo" / "rules.yaml"

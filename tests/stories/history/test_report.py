@@ -20,6 +20,8 @@ from tests.support.accounting import epoch, grid_engine, load, sacct, total
 from tests.support.listings import record
 from tests.support.site import Site
 
+pytestmark = pytest.mark.slow
+
 IDLE_GPU = "max(gpu.util) < 1% over 30m"
 
 

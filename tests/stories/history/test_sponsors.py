@@ -10,6 +10,8 @@ from alerter.core.schedule import Appointment
 from tests.support.accounting import epoch, load, sacct
 from tests.support.servers import ROOT
 
+pytestmark = pytest.mark.slow
+
 FEBRUARY = 28 * 24  # hours after the story begins
 MONTHLY = {"by": "account", "at": "1st 09:00", "over": "month", "when": "cpu_hours >= 1"}
 WEEKLY = {"at": "mon 09:00", "when": ["cpu_hours >= 4", "cpu.util < 50%"]}

@@ -7,6 +7,8 @@ import pytest
 from alerter.cli import main
 from tests.support.servers import ROOT
 
+pytestmark = pytest.mark.slow
+
 BOOK = ROOT / "docs" / "cookbook"
 TESTS = sorted(BOOK.glob("*.test.yaml"))
 PAGE = (ROOT / "docs" / "guide" / "cookbook.md").read_text()
@@ -18,7 +20,6 @@ SETTING = re.compile(r"(jobs|metrics|mail|allow_cancel|every): .*\n")
 
 
 @pytest.mark.parametrize("path", TESTS, ids=lambda path: path.name)
-@pytest.mark.slow
 def test_a_recipe_passes_its_tests(path, capsys):
     assert main(["test", str(path)]) == 0, capsys.readouterr()
 

@@ -8,6 +8,8 @@ import pytest
 from alerter.state.state import State
 from tests.support.story import MONDAY
 
+pytestmark = pytest.mark.slow
+
 RULES = {
     "any": {
         "when": "max(gpu.util) < 1% over 20m on any gpu",

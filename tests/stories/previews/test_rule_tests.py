@@ -7,6 +7,8 @@ import pytest
 from alerter.cli import main
 from tests.support.servers import ROOT, free_port
 
+pytestmark = pytest.mark.slow
+
 IDLE = "{gpus: 1, use: {gpu.util: 0% for 2h}}"
 LADDER = [{"mail": "owner"}, {"after": "30m", "cancel": True}]
 

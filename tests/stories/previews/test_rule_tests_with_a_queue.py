@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.servers import free_port
 
+pytestmark = pytest.mark.slow
+
 JOB = "{user: ada, node: g1, gpus: 1, gpu_model: a100, use: {gpu.util: 0% for 2h}}"
 MAIL = "{at: 32m, mail: owner}"
 

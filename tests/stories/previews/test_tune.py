@@ -8,6 +8,8 @@ from alerter.core.units import HOUR
 from alerter.preview.tune.grid import candidates_for
 from tests.support.story import MONDAY
 
+pytestmark = pytest.mark.slow
+
 IDLE = "max(gpu.util) < 1% over 1h"
 
 

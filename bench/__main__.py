@@ -1,6 +1,7 @@
 """Measures alerter on a simulated cluster, and prints a Markdown table."""
 
 import argparse
+import logging
 import os
 import platform
 import re
@@ -52,6 +53,8 @@ def main():
     print(f"{args.jobs:,} simulated jobs; {machine}; Python {platform.python_version()}.\n")
     print("| Measure | Result | Target | Behind it (CPU is server + client) |\n|---|---|---|---|")
     for part in args.parts:
+        # A part that runs a command turns on its log, which would list each mail of the next.
+        logging.getLogger("alerter").setLevel(logging.WARNING)
         began = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="alerter-bench-") as folder:
             for row in import_module(f"bench.{part}").rows(Path(folder), args):

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.hook import SILENCE, Hook
 
+pytestmark = pytest.mark.slow
+
 IDLE = "max(gpu.util) < 1% over 30m"
 
 

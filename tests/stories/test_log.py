@@ -8,6 +8,8 @@ from alerter.state.state import State
 from tests.stories.test_release import command, upgrade
 from tests.support.accounting import epoch
 
+pytestmark = pytest.mark.slow
+
 IDLE = "max(gpu.util) < 1% over 30m"
 LADDER = [{"mail": "owner"}, {"after": "15m", "cancel": True}]
 

@@ -8,6 +8,8 @@ from tests.stories.test_actions import Program
 from tests.stories.test_release import command
 from tests.support.accounting import epoch
 
+pytestmark = pytest.mark.slow
+
 IDLE = "max(gpu.util) < 1% over 30m"
 SENTENCE = "7 jobs are waiting for GPUs like these, the oldest since 00:00."
 

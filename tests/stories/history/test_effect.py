@@ -5,6 +5,8 @@ from pytest import approx
 
 from tests.support.accounting import epoch
 
+pytestmark = pytest.mark.slow
+
 IDLE = "max(gpu.util) < 1% over 30m"
 LIMIT = {"time_limit": 10 * 3600}
 

@@ -23,6 +23,8 @@ from alerter.state.sums import JobFilter
 from tests.support.accounting import epoch, load, sacct, total
 from tests.support.servers import ROOT
 
+pytestmark = pytest.mark.slow
+
 IDLE = "max(gpu.util) < 1% over 30m"
 OSLO = ZoneInfo("Europe/Oslo")
 

@@ -90,8 +90,8 @@ class Templates:
             message = f'unknown variable "{word}". {likely(word, variables)}'
         elif "has no attribute" in message:
             message = f'unknown attribute "{word}". {likely(word, _attributes(variables))}'
-        else:
-            message += " Check the {{ }} and {% %} here." * isinstance(error, TemplateSyntaxError)
+        elif isinstance(error, TemplateSyntaxError):
+            message += " Check the {{ }} and {% %} here."
         lines = path.read_text(errors="replace").splitlines()
         text = lines[line - 1] if line <= len(lines) else ""
         column = text.find(word) if word and word in text else max(text.find("{"), 0)

@@ -231,13 +231,26 @@ def test_a_site_can_spare_jobs_that_took_the_default_memory(story):
         (IDLE_GPU, {"gpu": ["90% for 1000m, 0%", "90% for 950m, 0%"], "cpu": "2 for 1000m, 0"}),
         (IDLE_GPU, {"gpu": STOPS, "cpu": "4 for 1000m, 0"}),
         (IDLE_GPU, {"gpu": IDLES, "cpu": "4 for 1000m, 0"}),
-        (LITTLE_GPU, {"gpu": "0% for 1012m, 100%", "cpu": "8"}),
-        (LITTLE_CPU, {"cpu": "0 for 1012m, 8"}),
         (LITTLE_CPU, {"cpu": "0 for 1000m, 8 for 8m, 0.1"}),
     ],
 )
 def test_no_cause_says_of_the_present_what_is_only_true_of_a_mean(story, when, job):
     assert diagnosed(story, when, **job)[0]["cause"] is None
+
+
+@pytest.mark.parametrize(
+    ("when", "job"),
+    [
+        (LITTLE_GPU, {"gpu": "0% for 1012m, 100%", "cpu": "8"}),
+        (LITTLE_CPU, {"cpu": "0 for 1012m, 8"}),
+    ],
+)
+def test_a_job_that_has_just_begun_to_work_gets_no_cause_and_no_mail(story, when, job):
+    story.site.rule(when)
+    with_noise(story, story.start(**job))
+    found = story.site.dry_run(story.now + 17 * HOUR)
+    assert found["diagnoses"]["1"]["cause"] is None
+    assert found["mails"] == []
 
 
 @pytest.mark.parametrize(

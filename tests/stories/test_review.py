@@ -68,6 +68,36 @@ def test_late_work_stops_a_first_notice(story):
 
 
 @pytest.mark.parametrize(
+    "when", ["mean(gpu.util) < 30% over 1h", "p50(gpu.util) < 30% over 1h on any gpu"]
+)
+def test_a_notice_waits_while_a_job_with_a_low_average_is_at_work(story, when):
+    story.site.rule(when)
+    story.start(gpu="0% for 52m, 100% for 13m, 0%")
+    story.run("60m")
+    assert "its latest use is above the rule's threshold" in explained(story)
+    story.run("15m")
+    assert story.mail_times() == ["01:10"]
+
+
+def test_a_notice_waits_for_work_whose_points_are_not_final(story):
+    story.site.rule(IDLE)
+    metrics(story, lag="5m")
+    story.start(gpu="0% for 32m, 100%")
+    story.run("50m")
+    assert story.sent == []
+
+
+@pytest.mark.parametrize(
+    "gpu", ["20% for 59m, 40%", ["0%", "0% for 52m, 100%"]], ids=["one sample", "another GPU"]
+)
+def test_a_notice_does_not_wait_for(story, gpu):
+    story.site.rule("mean(gpu.util) < 30% over 1h on any gpu")
+    story.start(gpu=gpu)
+    story.run("65m")
+    assert story.mail_times() == ["01:00"]
+
+
+@pytest.mark.parametrize(
     "when",
     [
         "mean(gpu.util) < 10% over 4h",

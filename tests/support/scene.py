@@ -128,7 +128,8 @@ def moments(start, interval, nodes=NODES):
 
 def rules(metrics, window="10m"):
     """The `rules:` section for a collector that measures these."""
-    wanted = ["cpus"] * ("cpu.cores" in metrics) + ["gpus", "any-gpu"] * ("gpu.util" in metrics)
+    needs = {"cpus": "cpu.cores", "gpus": "gpu.util", "any-gpu": "gpu.util"}
+    wanted = [name for name, metric in needs.items() if metric in metrics]
     section = {name: {"when": RULES[name].format(window=window)} for name in wanted}
     for metric in metrics:
         above, below = FIGURES[metric]

@@ -24,7 +24,8 @@ def need(*programs, root=False):
     if os.environ.get("ALERTER_TESTS_SKIP_SERVERS"):
         pytest.skip("make quick starts no outside server")
     missing = [program for program in programs if not shutil.which(program)]
-    missing += ["root"] * (root and os.geteuid() != 0)
+    if root and os.geteuid() != 0:
+        missing.append("root")
     if missing:
         give_up = pytest.fail if os.environ.get("ALERTER_TESTS_NEED_SERVERS") else pytest.skip
         give_up(f"needs {', '.join(missing)}: see .ci/packages")

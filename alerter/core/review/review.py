@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from itertools import chain
+from typing import TypeGuard
 
 import numpy as np
 from msgspec import structs
@@ -23,10 +25,13 @@ from alerter.core.review.whole_run import WholeRun
 from alerter.core.roster import Mask
 from alerter.core.rules.judge import ConditionResult, evaluate
 from alerter.core.rules.reasons import Reasons
+from alerter.core.units import MINUTE
 from alerter.core.verdict import LOW, OK, Verdict
 
 _WORKED_UNSEEN = "samples that came late show that it has worked"
 _INCOMPLETE = "its data was fetched again, and is incomplete"
+_WORKS_NOW = "its latest use is above the rule's threshold"
+_LATELY = 10 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,8 @@ def review(case: Case, run: WholeRun, zone: tzinfo) -> Review:
         for number, step in enumerate(rule.steps)
         if step.when and _verdict(run, rule, step) is not LOW
     }
+    if _has_begun_to_work(run, rule):
+        holds |= {number: _WORKS_NOW for number, step in enumerate(rule.steps) if not step.acts}
     if case.announced is not None:
         action = rule.steps[case.action]
         worked = [time for time in case.warnings if _works_since(run, rule, action, time)]
@@ -120,7 +127,7 @@ def _why_no_action(run: WholeRun, rule: Rule, action: Step, announced: float, wo
     if worked:
         return "its use since the warning is above the rule's threshold"
     if _works_now(run, rule, action):
-        return "its latest use is above the rule's threshold"
+        return _WORKS_NOW
     recent = run.only_measured_since(announced)
     if any(_verdict(recent, rule, step) is not LOW for step in (None, action)):
         return "it has no sample yet from the time that the warning named"
@@ -136,15 +143,33 @@ def _verdict(run: WholeRun, rule: Rule, step: Step | None = None) -> Verdict:
     return _evaluate(run, rule, step).verdict(run.slot)
 
 
+def _has_begun_to_work(run: WholeRun, rule: Rule) -> bool:
+    """Whether both the latest use and that of the last minutes refute the rule.
+
+    One noisy sample is not enough, or it would put off the notices of jobs near the threshold.
+    """
+    lines = tuple(line for line in rule.when.lines if any(map(_finds_too_little, line)))
+    times = run.at - min(_LATELY, rule.reach), _last_interval(run)
+    lately = (_evaluate_since(run, Condition(lines), time) for time in times)
+    return bool(lines) and all(result.working[run.slot] for result in lately)
+
+
+def _finds_too_little(part: Comparison) -> TypeGuard[Measure]:
+    return isinstance(part, Measure) and part.finds_too_little
+
+
+def _last_interval(run: WholeRun) -> float:
+    """When the last final interval began."""
+    return min((it.until - it.interval for it in run.sources), default=run.at)
+
+
 def _works_now(run: WholeRun, rule: Rule, action: Step) -> bool:
     """Whether the last final interval, and what has come in since, refutes the rule."""
-    return _works_since(
-        run, rule, action, min((it.until - it.interval for it in run.sources), default=run.at)
-    )
+    return _works_since(run, rule, action, _last_interval(run))
 
 
-def _works_since(run: WholeRun, rule: Rule, action: Step, time: float) -> bool:
-    """Whether the use since that time refutes the rule, or the condition of its action.
+def _evaluate_since(run: WholeRun, when: Condition, time: float) -> ConditionResult:
+    """Judges the use since that time, with a result that has the comparisons in the same order.
 
     Samples that are not final count too: a collector can miss work, but it does not invent any.
     """
@@ -152,21 +177,27 @@ def _works_since(run: WholeRun, rule: Rule, action: Step, time: float) -> bool:
     until = max((usage.until for usage in view.usage), default=run.at)
 
     def narrowed(part: Comparison) -> Comparison:
-        if isinstance(part, Measure) and part.finds_too_little:
+        if _finds_too_little(part):
             stat = "max" if part.stat == "last" else part.stat
             return replace(part, stat=stat, window=max(until - max(time, run.job.start), 1))
         return part
 
+    since = Condition(tuple(tuple(map(narrowed, line)) for line in when.lines))
+    return evaluate(since, view, 0, 0, until)
+
+
+def _works_since(run: WholeRun, rule: Rule, action: Step, time: float) -> bool:
+    """Whether the use since that time refutes the rule, or the condition of its action."""
     for step in (None, action) if action.when else (None,):
         when = step.when if step and step.when else rule.when
-        since = Condition(tuple(tuple(map(narrowed, line)) for line in when.lines))
-        lately = evaluate(since, view, 0, 0, until)
+        lately = _evaluate_since(run, when, time)
+        narrowed = dict(zip(chain(*when.lines), chain(*lately.condition.lines), strict=True))
         if lately.working[run.slot]:
             return True
         # A part that has only just paused does not stand in for the low one, if that now works.
         whole, rest = _evaluate(run, rule, step), without_false_zeros(run, time)
         for measure in whole.measured:
-            was, still = _low(run, whole, measure), _low(run, lately, narrowed(measure))
+            was, still = _low(run, whole, measure), _low(run, lately, narrowed[measure])
             if still.any() and (was & ~still).any():
                 rest = rest.without({measure.metric.collected}, was & ~still)
         if whole.verdict(run.slot) is LOW and _verdict(rest, rule, step) is not LOW:

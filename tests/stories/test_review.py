@@ -325,7 +325,7 @@ def test_a_replay_reviews_too(story):
 
 
 def test_a_run_that_is_too_long_is_fetched_only_as_far_back_as_it_can_be(story, monkeypatch):
-    monkeypatch.setattr("alerter.observation.reviewer.MOST_CELLS", 60)
+    monkeypatch.setattr("alerter.observation.run_fetcher.MOST_CELLS", 60)
     story.site.rule(IDLE)
     story.start(gpu="0%", start=MONDAY - 100 * HOUR)
     fetch, starts = story.fetch, []

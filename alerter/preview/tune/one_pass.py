@@ -11,7 +11,8 @@ from alerter.core.review.whole_run import WholeRun
 from alerter.core.view import View
 from alerter.metrics.stores.query import MetricStore
 from alerter.observation.observer import Observer
-from alerter.observation.reviewer import Reviewer, _Wanted
+from alerter.observation.reviewer import Reviewer
+from alerter.observation.run_fetcher import RunFetcher, Wanted
 from alerter.preview.replay import Outcome, Replay, ReplayedCycle, cycle_times
 from alerter.preview.tune.grid import Candidate
 from alerter.preview.tune.standings import standings
@@ -22,21 +23,28 @@ from alerter.state.state import State, Versions
 _Runs = dict[tuple[str, float, float], WholeRun]  # by job, start of the fetch and window
 
 
-class _SharingReviewer(Reviewer):
+class _SharingFetcher(RunFetcher):
     """Fetches only the runs that no other trial has fetched in this cycle."""
 
     def __init__(self, trial: Trial, site: Replay, view: View, now: float, runs: _Runs) -> None:
         super().__init__(trial.config, site.observer.stores, site.known, view, now)
         self._runs = runs
 
-    def _fetch(self, batch: list[_Wanted]) -> list[WholeRun]:
+    def fetch(self, batch: list[Wanted]) -> list[WholeRun]:
         wanted = {(it.job.key, it.since, it.window): it for it in batch}
         if missing := {key: it for key, it in wanted.items() if key not in self._runs}:
-            self._runs.update(zip(missing, super()._fetch(list(missing.values())), strict=True))
+            self._runs.update(zip(missing, super().fetch(list(missing.values())), strict=True))
         return [replace(self._runs[key], demands=self.view.demands) for key in wanted]
 
-    def _answer(self, case: Case, run: WholeRun) -> Review:
-        # No mail is worded, so the relatives that a request has to fit are not fetched.
+
+class _TrialReviewer(Reviewer):
+    """A trial words no mail, so the relatives that a request has to fit are not fetched."""
+
+    def __init__(self, trial: Trial, site: Replay, view: View, now: float, runs: _Runs) -> None:
+        super().__init__(trial.config, site.observer.stores, site.known, view, now)
+        self.fetcher = _SharingFetcher(trial, site, view, now, runs)
+
+    def answer(self, case: Case, run: WholeRun) -> Review:
         if self.failures:
             raise Failure("; ".join(self.failures.values()))
         return review(case, run, self.config.timezone)
@@ -100,6 +108,6 @@ class OnePass:
             trial.take_over(site.memory, self._trips, now - self.config.every)
             # With a partial view, `decide` takes the breaker as it is and does not search again.
             view = replace(cycle.view, partial=True)
-            trial.decide(_SharingReviewer(trial, site, view, now, runs), standing)
+            trial.decide(_TrialReviewer(trial, site, view, now, runs), standing)
         for trial in trials if cycle.plan.send else ():
             trial.note_other_rules(cycle)

@@ -49,6 +49,21 @@ def problems_of(config: Config) -> list[Problem]:
     return found
 
 
+def warnings_of(config: Config) -> list[str]:
+    """Says so if the site's templates, which have no mistake, cannot warn of a command."""
+    if not (config.templates and config.allow_run):
+        return []
+    composer = Composer(config)
+    mail = next(each for each in samples() if isinstance(each, NoticeMail))
+    notices = [replace(notice, run_wait=HOUR / 2) for notice in mail.notices]
+    try:
+        composer.compose_with(composer.templates, replace(mail, notices=notices), 2 * HOUR)
+    except Invalid as invalid:
+        instead = "Until then, such a warning is sent with the built-in template"
+        return [f"{it.file}: {it.message}. {instead}" for it in invalid.problems]
+    return []
+
+
 def samples() -> list[Mail]:
     """Made-up mails of every kind, which reach the branches of the built-in templates."""
     node = Node("gpu1", 8, 8, 64 * GIB, (Gpu(0), Gpu(1)))

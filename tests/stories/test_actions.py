@@ -88,7 +88,9 @@ def test_what_stands_in_the_way_of_a_command(story, act, hindrance):
 def test_a_sites_template_that_lacks_the_commands_time_is_not_used(story, act):
     (folder := story.site.folder / "words").mkdir()
     (folder / "notice.txt").write_text("Idle. {{ entries[0].cancel_at }}")
+    assert "action_at" not in story.site.run("check").err
     story.mail_settings(templates="words")
+    assert "notice.txt: a warning must name the time of its action" in story.site.run("check").err
     story.start(gpu="0%")
     story.run("35m")
     assert "action on the job, at the earliest on Mon 4 Jan 00:45" in story.relay.mails[0].words

@@ -6,6 +6,7 @@ import logging
 from alerter.cli import options
 from alerter.config import load
 from alerter.core.text import counted
+from alerter.mail import proof
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
     """Prints the warnings of a valid file. Raises Invalid for a file with mistakes."""
     path = load.find(args.config)
     config = options.config_at(path)
-    for warning in config.warnings():
+    for warning in config.warnings() + proof.warnings_of(config):
         log.warning("%s", warning)
     print(f"{path} is valid: {counted(len(config.rules), 'rule')}")
     return 0

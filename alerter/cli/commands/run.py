@@ -8,6 +8,7 @@ from alerter.cli import options
 from alerter.config import load
 from alerter.config.document import Invalid, Problem
 from alerter.config.site import Config
+from alerter.mail import proof
 from alerter.service.runner import Runner
 from alerter.state.database import locked
 
@@ -23,7 +24,7 @@ def _config(path: Path) -> Config:
     config = options.config_at(path)
     if config.mail is None:
         raise Invalid([Problem(path, 1, 1, '"mail" is missing: name a relay, or a folder')])
-    for warning in config.warnings():
+    for warning in config.warnings() + proof.warnings_of(config):
         log.warning("%s", warning)
     return config
 

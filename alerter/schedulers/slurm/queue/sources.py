@@ -16,8 +16,7 @@ from alerter.schedulers.slurm.queue import records, text
 from alerter.schedulers.slurm.queue.count import queue_of
 from alerter.schedulers.slurm.queue.nodes import Cluster, ClusterNode, Reservation
 from alerter.schedulers.slurm.queue.pending import Pending
-from alerter.schedulers.slurm.rest.replies import ErrorReply
-from alerter.schedulers.slurm.rest.slurmrestd import _VERSIONS, SlurmrestdSource
+from alerter.schedulers.slurm.rest.client import SlurmrestdClient
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -77,49 +76,23 @@ class SqueueQueue:
             log.warning("%s", message)
 
 
-class _Server(SlurmrestdSource):
-    """Asks slurmrestd with the login and the error messages of the source of jobs."""
-
-    def pending_jobs(self) -> list[Pending]:
-        """Also finds the API version, for the requests that follow."""
-        with self._explained():
-            for version in sorted(_VERSIONS, key=lambda each: each != self._version):
-                try:
-                    jobs = records.pending_jobs(self._request("GET", f"/slurm/v0.0.{version}/jobs"))
-                except ErrorReply as refused:
-                    if refused.status != 404:
-                        raise
-                else:
-                    self._version = version
-                    return jobs
-            raise Failure('it serves no API version that alerter knows. Is "url" right?')
-
-    def cluster_nodes(self) -> list[ClusterNode]:
-        """Returns the nodes that can take jobs."""
-        partitions = self._ask("GET", "slurm", "partitions", records.open_partitions)
-        read = partial(records.cluster_nodes, partitions=partitions)
-        return self._ask("GET", "slurm", "nodes", read)
-
-    def reservations(self) -> list[Reservation]:
-        """Returns the present and future reservations."""
-        return self._ask("GET", "slurm", "reservations", records.reservations)
-
-
 class SlurmrestdQueue(SqueueQueue):
     """Reads the queue through slurmrestd, which has no cheaper listing than that of all jobs."""
 
     def __init__(self, section: JobsSection) -> None:
         super().__init__(section)
-        self._server = _Server(section)
+        self._client = SlurmrestdClient(section)
 
     def _pending(self) -> list[Pending]:
-        return self._server.pending_jobs()
+        return self._client.jobs(records.pending_jobs)
 
     def _nodes(self) -> list[ClusterNode]:
-        return self._server.cluster_nodes()
+        partitions = self._client.ask("GET", "slurm", "partitions", records.open_partitions)
+        read = partial(records.cluster_nodes, partitions=partitions)
+        return self._client.ask("GET", "slurm", "nodes", read)
 
     def _reservations(self) -> list[Reservation]:
-        return self._server.reservations()
+        return self._client.ask("GET", "slurm", "reservations", records.reservations)
 
 
 class SavedQueue:

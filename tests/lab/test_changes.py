@@ -1,5 +1,6 @@
 """On a real Slurm, each change of a job shows in the next listing, and little else is read."""
 
+import math
 import os
 import shutil
 import time
@@ -189,13 +190,23 @@ def test_a_job_that_slurm_has_forgotten_is_gone(lab, watch):
     assert watch.noting(watch.source.reread, [forgotten], time.time()) == []
 
 
-def test_a_change_that_is_undone_right_after_the_json_does_not_stay(lab, watch):
-    job = start(lab)
-    watch.wrap(f'[ "$1" != --json ] || scontrol update job={job} name=disguise')
-    assert watch.jobs()[job].name == "disguise"
+@pytest.mark.parametrize(
+    ("setting", "field", "texts", "values"),
+    [
+        ("name", "name", ("disguise", "wrap"), ("disguise", "wrap")),
+        ("timelimit", "limit", ("30", "60"), (1800, 3600)),
+        ("timelimit", "limit", ("unlimited", "60"), (math.inf, 3600)),
+    ],
+)
+def test_a_change_that_is_undone_right_after_the_json_does_not_stay(
+    lab, watch, setting, field, texts, values
+):
+    job = start(lab, "--time=60")
+    watch.wrap(f'[ "$1" != --json ] || scontrol update job={job} {setting}={texts[0]}')
+    assert getattr(watch.jobs()[job], field) == values[0]
     watch.wrap("")
-    watch.update(job, "name=wrap")
-    assert watch.jobs()[job].name == "wrap"
+    watch.update(job, f"{setting}={texts[1]}")
+    assert getattr(watch.jobs()[job], field) == values[1]
 
 
 @pytest.mark.parametrize("known", [True, False])
@@ -215,6 +226,39 @@ def test_a_text_that_fails_ends_no_job(lab, watch, known):
         watch.wrap(f'[ "$1" = --json ] || {{ {script}; exit; }}')
         assert watch.jobs().keys() == jobs
         assert "all" in watch.asked
+
+
+def test_a_cut_text_shows_though_it_lacks_no_known_job(lab, watch):
+    ended = start(lab)
+    watch.jobs()
+    lab.run("scancel", ended)
+    jobs = {start(lab), start(lab)}
+    watch.wrap('[ "$1" = --json ] || { $real "$@" | head -n 1; exit; }')
+    assert watch.jobs().keys() == jobs
+
+
+def test_a_cut_text_ends_no_job_that_only_a_whole_listing_has_shown(lab, watch):
+    sbatch = "sbatch", "--parsable", "--hold", "-D", lab.env["LAB_JOBS"], f"--wrap={IDLE}"
+    older, newer = lab.run(*sbatch, user="labalice"), start(lab)
+    watch.jobs()
+    lab.run("scontrol", "release", older)
+    wait_for(lambda: older in lab.running())
+    for script in "exit 1", '$real "$@" | head -n 1':
+        watch.wrap(f'[ "$1" = --json ] || {{ {script}; exit; }}')
+        assert watch.jobs().keys() == {older, newer}
+    watch.wrap("")
+    assert watch.jobs().keys() == {older, newer}
+    assert watch.asked == {older}
+
+
+def test_a_job_is_read_anew_also_after_a_text_that_failed(lab, watch):
+    job = start(lab)
+    known = watch.jobs()[job]
+    watch.wrap('[ "$1" = --json ] || exit 1')
+    watch.jobs()
+    watch.wrap("")
+    assert _running(watch.noting(watch.source.reread, [known], time.time())) == {job: known}
+    assert watch.asked == {"all"}
 
 
 def test_a_wrapper_that_knows_only_json_is_not_run_twice_in_each_cycle(lab, watch):

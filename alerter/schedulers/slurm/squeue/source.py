@@ -65,7 +65,8 @@ class SqueueSource(SlurmSource):
 
     def reread(self, jobs: Sequence[Job], now: float) -> list[Job]:
         if not self._by_name:
-            return self.listing(now)
+            with _explained():
+                return self._with_sizes(self._read_all())
         wanted = {job.id: _Wanted.of(job) for job in jobs}
         reading = Reading()
 
@@ -90,7 +91,7 @@ class SqueueSource(SlurmSource):
                 jobs, self._by_name = self._read_changes(self._rows(now), now), True
             except _TextFailed as failure:
                 self._by_name = False
-                jobs = self._reader.read(self._json())
+                jobs = self._read_all()
                 if len(jobs) >= _MANY_JOBS and not self._warned:
                     self._warned = True
                     log.warning("reading all jobs is slow, but squeue's text failed: %s", failure)
@@ -103,8 +104,8 @@ class SqueueSource(SlurmSource):
             raise _TextFailed("it is in another form than was asked for")
         try:
             rows = text.rows(self.section.timeout)
-            # With no known job to miss, only the other end of the list can show a cut.
-            if rows and not self._known.jobs:
+            # Unless it reaches back to a known job, only its other end can show a cut.
+            if rows and self._known.jobs.keys().isdisjoint(rows):
                 oldest = next(iter(text.rows(self.section.timeout, newest_first=False)), "")
                 if oldest not in rows:
                     raise _TextFailed("it is cut short")
@@ -115,6 +116,19 @@ class SqueueSource(SlurmSource):
         if not rows:  # that proves nothing, and the JSON of an empty cluster is cheap
             raise _TextFailed("it is empty")
         return rows
+
+    def _read_all(self) -> list[Job]:
+        """Reads the whole JSON. Its jobs become known, so that a later text cannot lose one."""
+        before, reading = self._known.jobs, Reading()
+        reading.read += self._reader.jobs_in(self._json(), reading.skip, self._known.name_cluster)
+        reading.name_cluster(self._known.cluster)
+        jobs = self._reader.finish(reading)
+        self._known.jobs = {
+            job.id: old if (old := before.get(job.id)) and old.read == each else KnownJob(each, b"")
+            for each in reading.read
+            if (job := each.job).end is None
+        }
+        return jobs
 
     def _read_changes(self, rows: Mapping[str, text.Row], now: float) -> list[Job]:
         known, reading = self._known.jobs, Reading()

@@ -5,6 +5,7 @@ name can foresee.
 """
 
 import grp
+import math
 import re
 import secrets
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +18,7 @@ from alerter.schedulers.slurm import states
 from alerter.schedulers.slurm.programs import output
 
 # These show a change of anything that `Job` takes from the JSON, except `mail_user`, which squeue
-# cannot print. `Row` reads the first seven. Newer fields would fail on older releases.
+# cannot print. `Row` reads those up to TimeLimit. Newer fields would fail on older releases.
 _PLAIN = (
     "TimeUsed", "JobID", "GroupID", "ArrayJobID", "ArrayTaskID", "NumNodes", "State", "Cluster",
     "StartTime", "EndTime", "TimeLimit", "RestartCnt", "ResizeTime", "NodeList", "NumCPUs",
@@ -26,7 +27,7 @@ _PLAIN = (
 _FREE_TEXT = ("Name", "Comment", "Account")
 FIELDS = (*_PLAIN, *_FREE_TEXT)
 _LONGEST_ROW = 2**22  # bytes
-_DURATION = re.compile(rb"(?:(?:([0-9]{1,9})-)?([0-9]{1,2}):)?([0-9]{1,2}):([0-9]{2})")
+_DURATION = re.compile(r"(?:(?:([0-9]{1,9})-)?([0-9]{1,2}):)?([0-9]{1,2}):([0-9]{2})")
 
 
 class NotText(Failure):
@@ -61,13 +62,16 @@ class Row:
         return int(count) if count.isdigit() else 1024
 
     def describes(self, job: Job) -> bool:
-        """Whether the JSON, which is read later, has this row's state, name and comment.
+        """Whether the JSON, which is read later, has this row's state, limit, name and comment.
 
         Otherwise a change between the two calls would stay with us if it were then undone.
         """
         plain, name, comment, _ = self._fields.decode(errors="replace").split("\0")
+        fields = dict(zip(_PLAIN[3:], plain.split("|"), strict=False))
+        limit = _seconds(fields["TimeLimit"])
         return (
-            states.is_paused(plain.split("|")[3]) == job.suspended
+            states.is_paused(fields["State"]) == job.suspended
+            and (limit is None or math.isnan(job.limit) or limit == job.limit)
             and name in (job.name, job.name or "(null)")
             and comment in (job.comment, job.comment or "(null)")
         )
@@ -79,10 +83,9 @@ class Row:
         """
         if job.time_limit is not None:
             return False
-        if not (found := _DURATION.fullmatch(self._used)):
+        if (used := _seconds(self._used.decode(errors="replace"))) is None:
             return True
-        days, hours, minutes, seconds = map(int, found.groups(b"0"))
-        used, expected = ((days * 24 + hours) * 60 + minutes) * 60 + seconds, job.elapsed(int(now))
+        expected = job.elapsed(int(now))
         return used != expected if job.suspended else used < expected
 
 
@@ -106,6 +109,14 @@ def rows(timeout: float, newest_first: bool = True) -> dict[str, Row]:
         if found.setdefault(row.id, row) is not row:
             raise NotText(f"job {row.id} has two rows")
     return found
+
+
+def _seconds(duration: str) -> float | None:
+    """Returns None for a word such as INVALID, which squeue prints for more than a year."""
+    if not (found := _DURATION.fullmatch(duration)):
+        return math.inf if duration == "UNLIMITED" else None
+    days, hours, minutes, seconds = map(int, found.groups("0"))
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
 def _group_name(gid: bytes) -> bytes:

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import numpy as np
 from flask import Response
+from msgspec.structs import replace
 
 from alerter.core.job import Node
 from alerter.core.memory.events import Event, EventKind
@@ -42,7 +43,7 @@ def job_page(visit: Visit, name: str) -> dict[str, Any]:
         totals = page_job.ended_job or (history.run_of(state, job.key) if ended else None)
     rulings = [it for it in verdicts.rulings if viewer.admin or not it.rule.shadow]
     live = [it for it in rulings if not it.rule.shadow]
-    events = [it for it in events if viewer.admin or not _in_shadow(it, visit)]
+    events = _shown_events(events, visit)
     measures = [measure for it in live for measure in it.rule.when.measures()]
     failure = use.failure or verdicts.failure
     # The store may have dropped an ended job's samples. Then no node is to blame for the gap.
@@ -91,6 +92,19 @@ def _nodes_on_a_page(page_job: PageJob) -> int:
     plotted = page_job.cycle.collected & CONTEXT.keys()
     on_each_node = sum(gpus if METRICS[name].per == "gpu" else 1 for name in plotted)
     return max(_PLOTS_ON_A_PAGE // max(on_each_node, 1), 1)
+
+
+def _shown_events(events: list[Event], visit: Visit) -> list[Event]:
+    """The events, without what this viewer may not read."""
+    if visit.viewer.sees_all:
+        return events
+    # A digest's reason has totals of a user or an account, and so of jobs other than this one.
+    shown = (
+        replace(it, detail="", reason="" if it.what is EventKind.DIGEST else it.reason)
+        for it in events
+        if visit.viewer.admin or not _in_shadow(it, visit)
+    )
+    return list(dict.fromkeys(shown))
 
 
 def _in_shadow(event: Event, visit: Visit) -> bool:

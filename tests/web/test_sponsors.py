@@ -65,3 +65,20 @@ def test_an_edited_or_missing_map_counts_from_the_next_cycle(story, groups):
     groups.run("5m")
     assert groups.listed("", "curie") == []
     assert groups.listed("", "ada") == ["1", "2"]
+
+
+def test_a_digests_totals_of_other_jobs_are_shown_only_to_admins(story, pages):
+    (story.site.folder / "sponsors.txt").write_text("chem: curie@example.edu\n")
+    story.mail_settings(sponsors="sponsors.txt")
+    pages.configure(**LOGIN)
+    digest = {"at": "mon 03:00", "when": "gpu_hours >= 1"}
+    digests = {"users": digest, "groups": digest | {"by": "account"}}
+    story.site.configure(every="30m", digests=digests)
+    for gpus, user, account in (1, "ada", "chem"), (7, "ada", "physics"), (4, "bob", "chem"):
+        story.start(gpu=["0%"] * gpus, user=user, account=account, end=story.now + 3600)
+    pages.run("4h")
+    totals = ["gpu_hours >= 1: is 8", "gpu_hours >= 1: is 5"]
+    for viewer, expected in ("root", totals), ("curie", []), ("ada", []):
+        page = pages.words("/jobs/1", viewer)
+        assert page.count("Named in the digest") == 2
+        assert [it for it in totals if it in page] == expected

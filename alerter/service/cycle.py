@@ -13,7 +13,7 @@ from alerter.core.memory.tables import Moment
 from alerter.core.notices.decide import decide
 from alerter.core.notices.plan import Plan, Situation
 from alerter.core.review.ended import measure_ended
-from alerter.core.rules.counts import count_jobs
+from alerter.core.rules.counts import count_jobs, unknown_causes
 from alerter.core.units import DAY, HOUR, MINUTE
 from alerter.core.view import View
 from alerter.history.importer import AccountingImporter
@@ -150,17 +150,18 @@ class Cycle:
     def _finish(
         self, view: View, plan: Plan, failures: dict[str, str], finished: list[Job], now: float
     ) -> None:
+        situation = Situation(self.policy, view, self.memory, now)
         status = notes.FinishedCycle(
             at=now,
             seconds=self.clock() - now,
             sources=view.sources,
             failures=failures,
             jobs=count_jobs(plan.judgements, view.roster, now),
+            unknown_causes=unknown_causes(plan.judgements, situation.reasons),
         )
         self.state.set_note(notes.LAST_CYCLE, status)
         self.state.set_note(notes.FINISHED_UNTIL, self.observer.finished_until(now))
         self.observer.let_go(finished)
-        situation = Situation(self.policy, view, self.memory, now)
         record_cycle(self.state, situation, plan, self.config.every)
         self.state.commit()
         if abs(now - self._saved_at) >= _SAVE_EVERY:

@@ -25,6 +25,7 @@ class FinishedCycle(Struct, frozen=True):
     sources: list[str]
     failures: dict[str, str]  # the cause, by the name of what failed
     jobs: dict[str, int]  # how many are running, and how many have each verdict
+    unknown_causes: dict[str, str] = {}  # by rule: the usual reason why it cannot tell
 
 
 class HaltedCycle(Struct, frozen=True):

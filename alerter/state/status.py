@@ -31,6 +31,7 @@ def status(state: State, config: Config, now: float) -> dict[str, Any]:
         "sources": [{"name": name, "error": failed.get(name)} for name in sources],
         "jobs": jobs,
         "judged": judged / jobs["running"] if jobs and jobs["running"] else None,
+        "unknown_causes": last.unknown_causes if last else {},
         "outbox": {
             "mails": len(waiting),
             "oldest": iso(min(waiting), config.timezone) if waiting else None,

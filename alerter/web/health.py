@@ -25,7 +25,6 @@ def health_page(visit: Visit) -> dict[str, Any]:
         "every": cycle.config.every,
         "tiles": tiles_of(cycle, visit.viewer).count(),
         "rules": rules,
-        "lacking": cycle.lacking,
         "oldest": min((mail.created for mail in cycle.memory.outbox.values()), default=0),
     }
 

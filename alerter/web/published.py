@@ -19,9 +19,7 @@ from alerter.core.queue import Queue
 from alerter.core.review.use import GAUGES, by_job, latest
 from alerter.core.roster import Floats, Ints
 from alerter.core.rules.compare import fact_values
-from alerter.core.rules.counts import overall, usual_cause
-from alerter.core.rules.reasons import Reasons
-from alerter.core.verdict import UNKNOWN
+from alerter.core.rules.counts import overall
 from alerter.observation.cycle_result import CycleResult
 from alerter.web.joblist.idle_hours import idle_hours
 
@@ -36,7 +34,6 @@ class PublishedCycle:
     memory: Memory
     failures: dict[str, str]
     queue: Queue | None  # None where it was not read
-    lacking: dict[str, str]  # by rule: the usual reason why it cannot tell
     node_wide: bool  # some CPU or memory data says nothing of jobs that share a node
     ended: list[Job]  # of the last listing
     # The running jobs. What follows is in their order.
@@ -92,7 +89,7 @@ def publish(cycle: CycleResult) -> PublishedCycle:
     facts = {name: fact_values(name, roster, now) for name in ("elapsed", "mem", "gpus")}
     live = {name: it for name, it in plan.judgements.items() if not it.rule.shadow}
     verdicts = overall(live, roster)
-    reasons, idle = Reasons(view, now), idle_hours(view, facts["elapsed"], now)
+    idle = idle_hours(view, facts["elapsed"], now)
     return PublishedCycle(
         config=cycle.config,
         at=now,
@@ -100,7 +97,6 @@ def publish(cycle: CycleResult) -> PublishedCycle:
         memory=cycle.memory.copy(),
         failures=view.failures,
         queue=view.queue,
-        lacking={name: usual_cause(it, UNKNOWN, reasons) for name, it in plan.judgements.items()},
         node_wide=any(usage.node_wide for usage in view.usage),
         ended=cycle.ended,
         jobs=[roster[slot] for slot in listed],

@@ -202,6 +202,24 @@ def test_a_cluster_without_data_needs_attention(story, pages):
     assert result.status == 0
 
 
+def test_status_and_health_give_each_rule_the_same_reason_for_unknown_jobs(story, pages):
+    rules = {
+        "gpus": {"when": IDLE},
+        "cores": {"when": "mean(cpu.util) < 10% over 30m"},
+        "memory": {"when": "max(mem.util) < 1% over 30m"},
+    }
+    story.site.configure(rules=rules)
+    story.start(gpu="no data", cpu="8 for 25m, no data", mem="9GB")
+    for _ in range(9):
+        story.start(gpu="90%", cpu="8", mem="9GB")
+    pages.run("45m")
+    causes = {"gpus": "no gpu.util data", "cores": "a node is silent"}
+    assert status(story, "--json").json["unknown_causes"] == causes
+    for rule, cause in causes.items():
+        assert f"Unknown     under rule {rule}, most often: {cause}\n" in status(story).out
+        assert f"1 {cause}" in pages.words("/health")
+
+
 def test_rules_that_apply_to_no_job_need_attention(story, pages):
     story.start(cpu="8")
     pages.run("5m")

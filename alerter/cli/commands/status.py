@@ -44,6 +44,8 @@ def _show(result: dict[str, Any], config: Config) -> None:
             f"{jobs['young']} young, {jobs['exempt']} exempt, {jobs['unknown']} unknown, "
             f"{jobs['unmatched']} under no rule",
         )
+        for rule, cause in result["unknown_causes"].items():
+            say(f"Unknown     under rule {rule}, most often: {cause}")
     else:
         say(f"Last cycle  none is recorded in {config.state}")
     for source in result["sources"]:

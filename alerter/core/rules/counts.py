@@ -21,12 +21,15 @@ def count(verdicts: Ints) -> dict[Verdict, int]:
     return {verdict: int(counts[verdict.code]) for verdict in (LOW, OK, YOUNG, EXEMPT, UNKNOWN)}
 
 
-def usual_cause(judgement: Judgement, verdict: Verdict, reasons: Reasons) -> str:
-    """The commonest cause of that verdict, among a few of the jobs. It is empty without any."""
-    slots = np.flatnonzero(judgement.verdicts == verdict.code)
-    sample = slots[:: len(slots) // _SAMPLED_JOBS + 1].tolist()
-    causes = Counter(reasons.cause(judgement, slot) for slot in sample)
-    return max(causes, key=causes.__getitem__, default="")
+def unknown_causes(judgements: Mapping[str, Judgement], reasons: Reasons) -> dict[str, str]:
+    """For each rule with unknown jobs: the commonest cause, among a few of those jobs."""
+    found = {}
+    for name, judgement in judgements.items():
+        slots = np.flatnonzero(judgement.verdicts == UNKNOWN.code)
+        sample = slots[:: len(slots) // _SAMPLED_JOBS + 1].tolist()
+        if causes := Counter(reasons.cause(judgement, slot) for slot in sample):
+            found[name] = max(causes, key=causes.__getitem__)
+    return found
 
 
 def count_causes(judgement: Judgement, verdict: Verdict, reasons: Reasons) -> dict[str, int]:

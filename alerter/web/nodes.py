@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from alerter.core.ended_job import ZERO
+from alerter.core.review.sizing import WORKING_CORES
 from alerter.core.view import SILENCE
 from alerter.web.names import name_filter, natural
 from alerter.web.published import PublishedCycle
@@ -48,13 +49,16 @@ class Cell:
     percent: float  # NaN where it is not measured
     gpu: int | None = None
     job: str = ""  # the label of the job that holds the GPU
+    works: bool = False  # one busy core is work, though it is under 1% of a large node
 
     @property
     def level(self) -> str:
         """How the cell is drawn."""
         if math.isnan(self.percent):
             return "unmeasured"
-        return "idle" if self.percent < ZERO else "partly" if self.percent < _BUSY else "busy"
+        if self.percent < ZERO and not self.works:
+            return "idle"
+        return "partly" if self.percent < _BUSY else "busy"
 
 
 @dataclass
@@ -77,8 +81,10 @@ class Host:
     @property
     def cores_cell(self) -> Cell:
         """The use of its cores. It is unknown while some job here has no figure."""
-        known = self.cores.held and not self.cores.partial
-        return Cell(100 * self.cores.used / self.cores.held if known else math.nan)
+        if not self.cores.held or self.cores.partial:
+            return Cell(math.nan)
+        used = self.cores.used
+        return Cell(100 * used / self.cores.held, works=used >= WORKING_CORES)
 
 
 def node_list(visit: Visit) -> dict[str, Any]:
@@ -113,13 +119,19 @@ def node_list(visit: Visit) -> dict[str, Any]:
 
 def _cannot_tell(cycle: PublishedCycle, hosts: list[Host]) -> dict[str, str]:
     """For each choice of `only` that may miss nodes: why."""
-    if cycle.store_failed:
-        return dict.fromkeys(["idle-gpus", "silent"], "a metric store does not answer")
+    if source := _failing(cycle):
+        return dict.fromkeys(["idle-gpus", "silent"], f"{source} does not answer")
     reasons = {} if cycle.collected else {"silent": "no metric is collected"}
     cells = [cell for host in hosts for cell in host.gpu_cells]
     if cells and all(math.isnan(cell.percent) for cell in cells):
         reasons["idle-gpus"] = "no GPU has data"
     return reasons
+
+
+def _failing(cycle: PublishedCycle) -> str:
+    if "jobs" in cycle.failures:
+        return "the scheduler"
+    return "a metric store" if cycle.store_failed else ""
 
 
 def _ordered(hosts: list[Host], key: str, falling: bool) -> list[Host]:
@@ -133,7 +145,11 @@ def _ordered(hosts: list[Host], key: str, falling: bool) -> list[Host]:
 
 @lru_cache(maxsize=1)
 def _hosts(cycle: PublishedCycle) -> list[Host]:
-    cores, mem, gpus = (figures.tolist() for figures in cycle.use_by_row.values())
+    # Without a listing, a job that has ended would seem to hold its nodes and leave them idle.
+    cores, mem, gpus = (
+        [math.nan] * len(figures) if "jobs" in cycle.failures else figures.tolist()
+        for figures in cycle.use_by_row.values()
+    )
     wait = max((it.lag + SILENCE * it.interval for it in cycle.config.metrics), default=0)
     hosts: dict[str, Host] = {}
     for job, rows, gpu_rows in zip(cycle.jobs, *cycle.rows.values(), strict=True):
@@ -142,16 +158,20 @@ def _hosts(cycle: PublishedCycle) -> list[Host]:
         for node, row in zip(job.nodes, rows, strict=True):
             host = hosts.get(node.name) or hosts.setdefault(node.name, Host(node.name))
             host.jobs.add(job.id)
-            host.cores.add(node.cores, cores[row], settled)
+            if not job.suspended:  # Its cores may have been given to another job.
+                host.cores.add(node.cores, cores[row], settled)
             host.mem.add(node.mem, mem[row], settled)
             for gpu, card in zip(node.gpus, cards, strict=False):
                 if gpu.kind != "share":
                     host.gpus.add(1, gpus[card] / 100, settled and gpu.kind == "card")
                     host.gpu_cells.append(Cell(gpus[card], gpu.index, job.label))
+                elif (shared := Cell(math.nan, gpu.index)) not in host.gpu_cells:
+                    # Without a cell, work on a shared GPU would be drawn as idle cores.
+                    host.gpu_cells.append(shared)
     for host in hosts.values():
         host.gpu_cells.sort(key=lambda cell: cell.gpu or 0)
-        # While a store fails, its nodes only seem silent.
-        host.silence = "" if cycle.store_failed else _silence(host, cycle)
+        # While a source fails, nodes only seem silent.
+        host.silence = "" if _failing(cycle) else _silence(host, cycle)
     return [hosts[name] for name in sorted(hosts, key=natural)]
 
 

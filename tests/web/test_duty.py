@@ -189,6 +189,36 @@ def test_with_the_store_down_the_nodes_page_cannot_tell(story, pages):
     assert "not known which GPUs are idle" in pages.words("/nodes?only=idle-gpus")
 
 
+def test_the_map_does_not_draw_work_as_idle(story, pages):
+    on(story, story.start(cpu="1", cores=128), "serial")
+    on(story, story.start(cpu="0.02", cores=128), "hung")
+    for _ in range(2):
+        job = story.start(gpu="90%", cpu="0")
+        story.change(job, nodes=(Node("shards", 8, 8, gpus=(Gpu(0, kind="share"),)),))
+    suspended = on(story, story.start(cpu="0"), "preempted")
+    story.change(suspended, suspended=True, resumed=story.now)
+    on(story, story.start(cpu="7"), "preempted")
+    pages.run("15m")
+    assert cells(pages) == {
+        "hung": ["idle"],
+        "preempted": ["busy"],
+        "serial": ["partly"],
+        "shards": ["unmeasured"],
+    }
+
+
+def test_a_job_that_ends_while_the_scheduler_is_down_is_not_idle(story, pages):
+    story.start(gpu="100% for 20m, 0%", cpu="8 for 20m, 0")  # It ends after 20 minutes.
+    pages.run("15m")
+    assert "0 GPU-h 0 core-h" in pages.rows()["1"]
+    story.down.add("slurm")
+    pages.run("1h")
+    assert "-h" not in pages.rows()["1"]
+    assert cells(pages) == {"n1-0": ["unmeasured"]}
+    assert "Idle GPUs (?) Silent (?)" in pages.words("/nodes")
+    assert "idle, as the scheduler does not answer" in pages.words("/nodes?only=idle-gpus")
+
+
 def test_a_cluster_without_data_needs_attention(story, pages):
     story.start(gpu="no data")
     pages.run("10m")

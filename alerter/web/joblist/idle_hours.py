@@ -13,6 +13,8 @@ from alerter.core.view import View
 def idle_hours(view: View, elapsed: Floats, now: float) -> dict[str, Floats]:
     """By slot, for "gpus" and "cores". Only measured time counts, and NaN stands for none."""
     roster = view.roster
+    if view.listing_error:  # A job may have ended, and then the time since is not its own.
+        return dict.fromkeys(["gpus", "cores"], np.full(len(roster), np.nan))
     wall = np.where(np.isfinite(roster.start), now - roster.start, 0)
     suspended = np.fmax(wall - elapsed, 0)
     cores = _idle(view, "cpu.cores", roster.rows["node"].cores, wall, suspended)

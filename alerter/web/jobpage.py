@@ -13,6 +13,7 @@ from alerter.core.metric import CONTEXT, METRICS
 from alerter.preview.one_job import recorded_events
 from alerter.state import history
 from alerter.web import plot
+from alerter.web.joblist.told import notices_of
 from alerter.web.page_job import PageJob, find_tasks
 from alerter.web.series import PERIODS, UseOverTime, use_over_time
 from alerter.web.table import chosen, page_of
@@ -41,10 +42,11 @@ def job_page(visit: Visit, name: str) -> dict[str, Any]:
         use = use_over_time(page_job.on_nodes(page.items), PERIODS[period])
         events = recorded_events(state, page_job.ended_job or job)
         totals = page_job.ended_job or (history.run_of(state, job.key) if ended else None)
-    rulings = [it for it in verdicts.rulings if viewer.admin or not it.rule.shadow]
-    live = [it for it in rulings if not it.rule.shadow]
+    rulings = verdicts.rulings
+    by_shadow_rule = bool(rulings) and rulings[0].rule.shadow
+    leading = [it for it in rulings if by_shadow_rule or not it.rule.shadow]
     events = _shown_events(events, visit)
-    measures = [measure for it in live for measure in it.rule.when.measures()]
+    measures = [measure for it in leading for measure in it.rule.when.measures()]
     failure = use.failure or verdicts.failure
     # The store may have dropped an ended job's samples. Then no node is to blame for the gap.
     no_samples = ended and bool(use.series) and not use.has_samples
@@ -58,8 +60,9 @@ def job_page(visit: Visit, name: str) -> dict[str, Any]:
         "totals": totals,
         "elapsed": job.elapsed(page_job.end),
         "rulings": rulings,
-        "live": live,
-        "verdict": live[0].verdict if live else "",
+        "leading": leading,
+        "verdict": rulings[0].verdict if rulings else "",
+        "by_shadow_rule": by_shadow_rule,
         "otherwise": verdicts.otherwise,
         "advice": verdicts.advice,
         "failure": failure and viewer.of_failure(failure, "The metric store"),
@@ -72,6 +75,7 @@ def job_page(visit: Visit, name: str) -> dict[str, Any]:
         "readout_times": plot.readout_times(use, zone) if plots else [],
         "notice_lines": _notice_lines(events, use) if plots else [],
         "events": events,
+        "told_with_array": _told_with_array(page_job),
     }
 
 
@@ -92,6 +96,14 @@ def _nodes_on_a_page(page_job: PageJob) -> int:
     plotted = page_job.cycle.collected & CONTEXT.keys()
     on_each_node = sum(gpus if METRICS[name].per == "gpu" else 1 for name in plotted)
     return max(_PLOTS_ON_A_PAGE // max(on_each_node, 1), 1)
+
+
+def _told_with_array(page_job: PageJob) -> float | None:
+    """When the owner was mailed about other tasks of the array, if that stands for this one."""
+    if page_job.position is None or not page_job.job.array:
+        return None
+    telling = notices_of(page_job.cycle).by_position.get(page_job.position)
+    return telling.at if telling and telling.with_array else None
 
 
 def _shown_events(events: list[Event], visit: Visit) -> list[Event]:

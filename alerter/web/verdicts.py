@@ -63,11 +63,11 @@ class Ruling:
 
 @dataclass(frozen=True)
 class Verdicts:
-    """All rulings on the job, the most urgent first, and its diagnosis if it is low."""
+    """The rulings that the viewer may see, the most urgent first, and a low job's diagnosis."""
 
     rulings: list[Ruling]
     advice: Entry | None = None  # the diagnosis, as a mail puts it
-    evidence: list[Evidence] = field(default_factory=list)  # of each live rule that finds it low
+    evidence: list[Evidence] = field(default_factory=list)  # of the rules behind the diagnosis
     failure: str = ""
     otherwise: str = "No rule applies to this job."  # said where there is no ruling
 
@@ -85,7 +85,7 @@ def verdicts_of(page_job: PageJob, viewer: Viewer) -> Verdicts:
         note = 'The job is too large for figures here: "alerter explain" has them.'
         for ruling in rulings.values():
             ruling.why = f"{ruling.words} {note}"
-        return Verdicts(_ordered(rulings), otherwise=note)
+        return Verdicts(_ordered(rulings, viewer), otherwise=note)
 
     others = page_job.neighbours(max(at - reach - HOUR, job.start))
     judged = judge_job(
@@ -103,10 +103,11 @@ def verdicts_of(page_job: PageJob, viewer: Viewer) -> Verdicts:
             rulings[name] = Ruling(judgement.rule, judgement.verdict(judged.slot))
         if name in rulings:
             _put_in_words(rulings[name], judgement, judged, page_job, viewer)
-    low = [it.rule for it in rulings.values() if it.verdict is LOW and not it.rule.shadow]
-    notices = _notices(low, judged, page_job, viewer)
+    ordered = _ordered(rulings, viewer)
+    low = [it.rule for it in ordered if it.verdict is LOW]
+    notices = _notices([it for it in low if not it.shadow] or low, judged, page_job, viewer)
     return Verdicts(
-        _ordered(rulings),
+        ordered,
         entry(notices, at, config.timezone, "") if notices else None,
         [notice.evidence for notice in notices],
         "; ".join(why for name, why in judged.failures.items() if name not in ("jobs", "queue")),
@@ -135,22 +136,29 @@ def _notices(
         advice = rule.advice_for(review.evidence.cause)
         notice = Notice(viewer.shown(job), rule.name, 0, review.evidence, advice)
         track = memory.tracks.get(key) or plan.changes.tracks.get(key)
-        if track and page_job.position is not None:
+        if track and page_job.position is not None and not rule.shadow:
             ladder = Ladder(rule, policy.arms(rule, job.leader))
             # The promises are those of the latest step. They need the job with its names.
             latest = replace(notice, job=job, step=max(track.step - 1, 0))
             latest = with_waiting(latest, judged.view)
             latest = with_promises(latest, situation, plan.judgements, judged.slot, ladder, track)
-            # A cancel has a time only once its owner has been warned.
-            notice = replace(latest, job=notice.job, wait=latest.wait if track.deadline else None)
+            # A cancel or a command has a time only once its owner has been warned.
+            notice = replace(
+                latest,
+                job=notice.job,
+                wait=latest.wait if track.deadline else None,
+                run_wait=latest.run_wait if track.run_from else None,
+            )
         notices.append(notice)
     reviews = {notice.track: judged.reviews[notice.track] for notice in notices}
     leading = leading_evidence(job, judged.slot, plan, reviews)
     return sorted(notices, key=lambda notice: notice.evidence is not leading)
 
 
-def _ordered(rulings: dict[str, Ruling]) -> list[Ruling]:
-    return sorted(rulings.values(), key=lambda it: (it.rule.shadow, -BY_URGENCY.index(it.verdict)))
+def _ordered(rulings: dict[str, Ruling], viewer: Viewer) -> list[Ruling]:
+    """Those that the viewer may see. The first one has the verdict of the job's tile."""
+    shown = (it for it in rulings.values() if viewer.admin or not it.rule.shadow)
+    return sorted(shown, key=lambda it: (-BY_URGENCY.index(it.verdict), it.rule.shadow))
 
 
 def _of_the_cycle(page_job: PageJob, viewer: Viewer) -> dict[str, Ruling]:

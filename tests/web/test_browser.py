@@ -10,11 +10,23 @@ from http.server import BaseHTTPRequestHandler
 import requests
 from playwright.sync_api import expect
 
-from tests.support.pages import LOGIN
+from tests.support.pages import IDLE, LOGIN
 from tests.support.rig import Rig
 from tests.support.servers import ROOT, free_port, listens, serving, wait_for
 
 NAME = "<script>alert(1)</script> {{7*7}}"
+LINES_OF_EACH_FLAG = r"""card => {
+    const texts = document.createTreeWalker(card, NodeFilter.SHOW_TEXT), lines = {};
+    while (texts.nextNode()) {
+        for (const flag of texts.currentNode.data.matchAll(/--\S+/g)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, flag.index);
+            range.setEnd(texts.currentNode, flag.index + flag[0].length);
+            lines[flag[0]] = range.getClientRects().length;
+        }
+    }
+    return lines;
+}"""
 
 
 @contextmanager
@@ -110,3 +122,25 @@ def test_the_demo_serves_pages_that_fit_a_phone_and_work_by_keyboard(tab, site):
             tab.keyboard.press(key)
         expect(tab).to_have_url(re.compile(r"\?verdict=low"))
     assert process.returncode == 0
+
+
+def test_no_flag_is_split_between_lines_and_a_command_is_copied_whole(tab, story, pages):
+    advice = "Try --gpu-bind=closest or --ntasks-per-node=1, <b>and</b> see https://example.edu/a-b"
+    story.site.rule(IDLE, advice=advice, snooze="3h", repeat="2h")
+    submitted = "tres_per_job=gres/gpu:2 cpus_per_task=32 memory_per_node=65536"
+    held = {"cores": 32, "time_limit": 86400, "submitted": submitted, "tasks": 1}
+    story.start(gpu=["90%", "0%"], cpu="1", mem="2GB", **held)
+    pages.run("35m")
+    tab.goto(f"{pages.url}/jobs/1")
+    card = tab.locator(".advice")
+    expect(card).to_contain_text(advice)
+    expect(card.get_by_role("link")).to_have_attribute("href", "https://example.edu/a-b")
+    for width in range(320, 800, 12):
+        tab.set_viewport_size({"width": width, "height": 800})
+        lines = card.evaluate(LINES_OF_EACH_FLAG)
+        assert {"--gpus=1", "--gpu-bind=closest"} <= lines.keys()
+        assert set(lines.values()) == {1}, width
+    edit = card.locator("code").first
+    edit.click()
+    assert tab.evaluate("getSelection().toString()").strip() == edit.text_content()
+    assert edit.text_content() in story.relay.mails[0].words

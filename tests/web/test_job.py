@@ -8,7 +8,7 @@ import pytest
 from alerter.core.job import Node
 from alerter.core.units import GIB
 from tests.support.accounting import epoch, load, sacct
-from tests.support.pages import IDLE
+from tests.support.pages import IDLE, LOGIN
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +63,50 @@ def test_a_cancel_is_threatened_only_where_it_can_happen(story, pages, armed):
     warning = "may be cancelled, at the earliest on Mon 4 Jan 02:30 UTC"
     assert (warning in pages.words("/jobs/1")) == armed
     assert (warning in story.relay.mails[0].words) == armed
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_a_sites_command_is_foretold_as_in_the_mail(story, pages, allowed):
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, {"after": "2h", "run": ["/bin/true"]}])
+    story.site.configure(allow_run=allowed)
+    story.start(gpu="0%")
+    pages.run("1h")
+    warning = "automatic action on the job, at the earliest on Mon 4 Jan 02:30 UTC"
+    assert (warning in story.relay.mails[0].words) == allowed
+    assert (warning in pages.words("/jobs/1")) == allowed
+    pages.run("2h")
+    page = pages.words("/jobs/1")
+    assert "automatic action" not in page
+    assert f"The site's command {'ran' if allowed else 'would have run'}" in page
+
+
+def test_an_admin_gets_a_shadow_rules_verdict_and_diagnosis_on_top(story, pages):
+    steps = [{"mail": "owner"}, {"after": "2h", "cancel": True}]
+    story.site.rule(IDLE, shadow=True, snooze="3h", steps=steps)
+    story.site.configure(allow_cancel=True)
+    pages.configure(**LOGIN)
+    for gpu in "0%", "90%", "no data":
+        story.start(gpu=gpu, cpu="0")
+    pages.run("1h")
+    low, ok, unknown = (pages.words(f"/jobs/{n}", "root").partition("Use over")[0] for n in "123")
+    assert "Job 1 Low in shadow GPU idle since" in low
+    assert "Only a shadow rule finds this job low" in low
+    assert not re.search("cancelled|snooze", low)
+    assert "Job 2 OK No rule finds this job's use low That is by a shadow rule" in ok
+    assert "Job 3 Unknown" in unknown
+    for job in "123":
+        assert f"Job {job} No rule" in pages.words(f"/jobs/{job}", "ada")
+        assert not re.search("shadow|threshold|idle since", pages.html(f"/jobs/{job}", "ada"))
+
+
+def test_a_task_that_was_told_with_its_array_says_so(story, pages):
+    story.start(gpu="0%", array="1", label="1_0")
+    story.start(gpu="90% for 10m, 0%", array="1", label="1_1")
+    story.start(gpu="90%", array="1", label="1_2")
+    pages.run("1h")
+    told = "mailed about other tasks of this array on Mon 4 Jan 00:30 UTC."
+    assert [told in pages.words(f"/jobs/1_{task}") for task in "012"] == [False, True, False]
+    assert "Nobody has been mailed" not in pages.words("/jobs/1_1")
 
 
 def test_a_gap_is_a_gap_and_not_a_zero(story, pages):

@@ -137,7 +137,7 @@ def _notices(
         notice = Notice(viewer.shown(job), rule.name, 0, review.evidence, advice)
         track = memory.tracks.get(key) or plan.changes.tracks.get(key)
         if track and page_job.position is not None and not rule.shadow:
-            ladder = Ladder(rule, policy.arms(rule, job.leader))
+            ladder = Ladder.of(rule, policy, job.leader)
             # The promises are those of the latest step. They need the job with its names.
             latest = replace(notice, job=job, step=max(track.step - 1, 0))
             latest = with_waiting(latest, judged.view)

@@ -28,14 +28,15 @@ def test_it_shows_the_last_cycle_the_sources_the_share_judged_and_the_outbox(rig
     result, source = rig.site.run("status"), f"influx {rig.to_influx.url} {rig.database.name}"
     lines = result.out.splitlines()
     assert result.status == 1
-    assert lines[1:4] == [
+    assert lines[1:5] == [
         "Jobs        4 running, 75% judged: 1 low, 2 ok, 0 young, 0 exempt, 1 unknown, "
         "0 under no rule",
+        "Unknown     under rule idle, most often: no gpu.util data",
         "Source      jobs: ok",
         f"Source      {source}: ok",
     ]
-    assert lines[4].startswith("Outbox      1 mail, the oldest from 20")
-    assert lines[5].startswith("Failure     mail is waiting: the mail relay")
+    assert lines[5].startswith("Outbox      1 mail, the oldest from 20")
+    assert lines[6].startswith("Failure     mail is waiting: the mail relay")
 
     rig.to_relay.mend()
     rig.site.run("run", "--once")

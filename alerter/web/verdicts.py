@@ -174,7 +174,7 @@ def _of_the_cycle(page_job: PageJob, viewer: Viewer) -> dict[str, Ruling]:
         rulings[name] = Ruling(judgement.rule, verdict)
         if track_key(job.key, name) in cycle.memory.tracks:
             ahead = next_step(
-                job, slot, judgement.rule, config.policy, cycle.memory, cycle.plan, when
+                job, slot, judgement.rule, config.policy, cycle.memory, cycle.plan, cycle.at, when
             )
             rulings[name].next = viewer.told(ahead)
     return rulings

@@ -109,6 +109,19 @@ def test_a_task_that_was_told_with_its_array_says_so(story, pages):
     assert "Nobody has been mailed" not in pages.words("/jobs/1_1")
 
 
+@pytest.mark.parametrize("later", [[], [{"after": "2h", "mail": "admins"}]])
+def test_a_step_that_the_time_limit_forestalls_is_not_promised(story, pages, later):
+    story.site.rule(IDLE, repeat="2h", steps=[{"mail": "owner"}, *later])
+    for limit in 2 * 3600, 3 * 3600, None:
+        story.start(gpu="0%", time_limit=limit)
+    pages.run("1h")
+    for job in "123":
+        explained = story.site.run("explain", job, "--at", story.now).out
+        for words in pages.words(f"/jobs/{job}"), " ".join(explained.split()):
+            assert "Mon 4 Jan 02:30 UTC, if nothing changes" in words
+            assert ("but the job reaches its time limit first" in words) == (job == "1")
+
+
 def test_a_gap_is_a_gap_and_not_a_zero(story, pages):
     story.start(gpu="80% for 20m, no data for 10m, 0%")
     pages.run("65m")

@@ -74,7 +74,9 @@ def _result(found: Explanation, uses: list[Use], config: Config) -> dict[str, An
             return "nothing: the job has ended"
         when = partial(full_time, zone=zone)
         wait = until_judged(judged.applying[rule.name], slot, reasons, found.memory, when)
-        return wait or next_step(job, slot, rule, config.policy, found.memory, judged.plan, when)
+        return wait or next_step(
+            job, slot, rule, config.policy, found.memory, judged.plan, judged.at, when
+        )
 
     verdicts = [
         {

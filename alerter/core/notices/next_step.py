@@ -57,6 +57,7 @@ def next_step(
     policy: Policy,
     memory: Memory,
     plan: Plan,
+    now: float,
     when: Callable[[float], str],
 ) -> str:
     """Says what this rule will do next about this job. `when` puts a time in words."""
@@ -81,7 +82,10 @@ def next_step(
     if mail := plan.changes.outbox.get(track.waiting) or memory.outbox.get(track.waiting):
         state = "goes out in the next cycle" if not mail.tries else "is waiting for the relay"
         return f"a mail to {_recipients(mail.to)} {state}"
-    words = _ahead(track, Ladder.of(rule, policy, job.leader), when)
+    ladder = Ladder.of(rule, policy, job.leader)
+    words = _ahead(track, ladder, when)
+    if job.limit - job.elapsed(now) < _due_at(track, ladder) - now < math.inf:
+        words += ", but the job reaches its time limit first"
     return f"{words} (a shadow rule: only recorded)" if rule.shadow else words
 
 
@@ -93,16 +97,22 @@ def _recipients(to: tuple[str, ...]) -> str:
     return listed([_ROLES.get(each, each) for each in to])
 
 
-def _ahead(track: Track, ladder: Ladder, when: Callable[[float], str]) -> str:
+def _due_at(track: Track, ladder: Ladder) -> float:
+    """When the next step falls due, or after the last step, the next reminder."""
     if track.step >= len(ladder.rule.steps):
-        wakes = ladder.wakes_at(track)
+        return ladder.wakes_at(track)
+    acts = ladder.rule.steps[track.step].acts
+    return max(ladder.next_at(track), (acts and ladder.announced(track)) or 0)
+
+
+def _ahead(track: Track, ladder: Ladder, when: Callable[[float], str]) -> str:
+    due = _due_at(track, ladder)
+    if track.step >= len(ladder.rule.steps):
         return (
-            f"another mail on {when(wakes)}, if nothing changes"
-            if wakes < math.inf
-            else "nothing more"
+            f"another mail on {when(due)}, if nothing changes" if due < math.inf else "nothing more"
         )
     step = ladder.rule.steps[track.step]
-    time = when(max(ladder.next_at(track), (step.acts and ladder.announced(track)) or 0))
+    time = when(due)
     also = f" and {spoken_condition(step.when)}" if step.when else ""
     condition = f", if nothing changes{also}"
     if step.causes:

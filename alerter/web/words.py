@@ -11,10 +11,12 @@ from alerter.core.memory.diagnosis import Cause
 from alerter.core.metric import METRICS
 from alerter.core.rules.spoken import spoken
 from alerter.core.text import capitalised, counted, plain
+from alerter.history.causes import NO_CAUSE
 from alerter.mail.entry import holds
 
 _PAGING = ("page", "map", "order")
-_CAUSES = {
+_CAUSES: dict[str, str] = {
+    NO_CAUSE: "No cause was named",
     Cause.IDLE_SESSION: "Session left open",
     Cause.PAUSES: "Long pauses",
     Cause.PART_STOPPED: "A part has stopped",
@@ -50,9 +52,10 @@ def _figure(value: float, metric: str) -> str:
 
 def amount(value: float, metric: str) -> str:
     """A value of that metric with its unit, as in "2 cores"."""
+    figure = _figure(value, metric)
     if metric == "cpu.cores":
-        return f"{_figure(value, metric)} {'core' if value == 1 else 'cores'}"
-    return _figure(value, metric)
+        return f"{figure} {'core' if figure == '1' else 'cores'}"
+    return figure
 
 
 def without_store_name(cause: str) -> str:

@@ -54,6 +54,15 @@ def test_a_plot_has_the_allocation_the_threshold_and_the_notice_in_their_places(
     assert "threshold 2 cores" in plot
 
 
+@pytest.mark.parametrize(
+    ("cpu", "said"), [("1", "1 core"), ("1.02", "1 core"), ("1.2", "1.2 cores")]
+)
+def test_the_unit_fits_the_rounded_figure(story, pages, cpu, said):
+    story.start(cpu=cpu)
+    pages.run("15m")
+    assert f"mean {said} peak" in pages.words("/jobs/1")
+
+
 @pytest.mark.parametrize("armed", [True, False])
 def test_a_cancel_is_threatened_only_where_it_can_happen(story, pages, armed):
     story.site.rule(IDLE, steps=[{"mail": "owner"}, {"after": "2h", "cancel": True}])

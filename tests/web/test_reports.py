@@ -56,3 +56,10 @@ def test_hidden_names_cannot_be_guessed_with_a_filter(pages):
     pages.run("5m")
     assert pages.get("/reports?user=ada").status_code == 400
     assert pages.get("/reports?partition=gpu").ok
+
+
+def test_causes_have_the_words_of_the_list_and_the_name_of_the_command(story, pages):
+    story.start(gpu="0%", cpu="0")
+    pages.run("1h")
+    assert "Never started work" in pages.rows()["1"]
+    assert "Never started work never-started 1" in pages.words("/reports")

@@ -1,5 +1,6 @@
 """What is kept of a job once it has ended."""
 
+import math
 from functools import lru_cache
 
 from msgspec import Struct
@@ -73,6 +74,16 @@ class EndedJob(Struct, gc=False):
     def out_of_memory(self) -> bool:
         """Whether it needed all the memory that it held, as a job that was killed for it did."""
         return self.mem_peak >= self.mem > 0
+
+    @property
+    def idle_gpus(self) -> int:
+        """How many of its GPUs did nothing. A GPU that was not measured is never among them."""
+        if not self.gpu_measured:
+            return 0
+        # The history does not say whether unmeasured time is a gap in all GPUs' data, or whole GPUs
+        # without any. So the lower of the two counts is taken.
+        if_gap = round(self.gpu_zero / self.gpu_measured)
+        return min(if_gap, math.ceil(round(self.gpu_zero / (self.seconds or 1), 2)))
 
     def set_out_of_memory(self) -> None:
         """Records that the job was killed for its memory: it needed all, whatever was sampled."""

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
+from alerter.core.digests.worst import SEEN
+from alerter.core.ended_job import EndedJob
 from alerter.core.memory.diagnosis import Cause
 from alerter.core.memory.letters import Letter, SimilarJobs
 from alerter.core.memory.mail import DigestMail
+from alerter.core.review.sizing import WORKING_GPU
 from alerter.core.text import counted, plain
-from alerter.core.totals import ResourceHours
+from alerter.core.totals import HOURS_OF, ResourceHours
 from alerter.core.units import DAY, number, size, span
 from alerter.mail.costs import cost_sentence, energy_sentence
 from alerter.mail.overview import OverviewWords, overview_words
@@ -132,22 +135,9 @@ def _findings(hours: ResourceHours, about: str) -> tuple[str, str]:
 
 def _row(similar: SimilarJobs, about: str) -> Row:
     job, hours = similar.worst, similar.hours
-    used = 1 - hours.idle / hours.measured
-    run, idle = span(job.seconds), number(hours.idle)
-    if about == "time":
-        found = f"ran for {run} of a limit of {span(job.time_limit)}"
-    elif about == "mem":
-        found = f"peaked at {size(job.mem_peak)} of {size(job.mem)} in {run}"
-    elif about == "cpu":
-        cores = number(job.cpu_used / job.cpu_measured)
-        found = f"used {cores} of {counted(job.cores, 'core')} for {run}"
-    elif zero := round(job.gpu_zero / job.gpu_measured):
-        found = f"left {zero} of {counted(job.gpus, 'GPU')} idle for {run}"
-    else:
-        mean = number(100 * job.gpu_used / (job.gpus * job.gpu_measured))
-        found = f"used {counted(job.gpus, 'GPU')} at {mean}% for {run}"
+    used, found = 1 - hours.idle / hours.measured, _use_of(job, about)
     if about != "time":
-        found += f"; {idle} {_UNITS[about].split()[0]} unused"
+        found += f"; {number(hours.idle)} {_UNITS[about].split()[0]} unused"
         found += " in all" if similar.count > 1 else ""
     return Row(
         plain(job.label or job.id),
@@ -159,6 +149,30 @@ def _row(similar: SimilarJobs, about: str) -> Row:
         plain(job.user, 40),
         _CAUSES[similar.cause] if similar.cause else "",
     )
+
+
+def _use_of(job: EndedJob, about: str) -> str:
+    """What one job used. It speaks of the whole run only if nearly all of that was measured."""
+    run = span(job.seconds)
+    if about == "time":
+        return f"ran for {run} of a limit of {span(job.time_limit)}"
+    hours = HOURS_OF["gpu" if about == "zero" else about](job)
+    whole = hours.measured >= SEEN * hours.held
+    if about == "mem":
+        time = run if whole else f"the measured {span(job.mem_measured)} of its {run}"
+        return f"peaked at {size(job.mem_peak)} of {size(job.mem)} in {time}"
+    held = counted(job.cores, "core") if about == "cpu" else counted(job.gpus, "GPU")
+    use = f"{number(hours.util or 0)}%"
+    if not whole:
+        measured = f"{number(hours.measured)} {_UNITS[about]} that were measured"
+        return f"held {held} for {run}, and used {use} of the {measured}"
+    if about == "cpu":
+        return f"used {number(job.cpu_used / job.cpu_measured)} of {held} for {run}"
+    # A burst of work vanishes in the mean of a long run.
+    had_burst = job.idle_gpus == job.gpus and job.gpu_peak >= WORKING_GPU
+    if job.idle_gpus and not had_burst:
+        return f"left {job.idle_gpus} of {held} idle for {run}"
+    return f"used {held} at {use} for {run}"
 
 
 def _ask(similar: SimilarJobs, about: str) -> str:

@@ -89,15 +89,12 @@ def _trend(overview: Overview, about: str, earlier: str) -> str:
 
 
 def _note(overview: Overview, zone: tzinfo) -> str:
-    if not overview.before:
-        return "We have no records of the period before."
+    none = "" if overview.before else "We have no records of the period before."
     if overview.known_from is None:
-        return ""
+        return none
     first = datetime.fromtimestamp(overview.known_from, zone)
-    return (
-        f"Our records of the period before begin on {first.day} {first:%B}, so its totals may be "
-        "too low."
-    )
+    records = f"{none} Those of this period" if none else "Our records of the period before"
+    return f"{records} begin on {first.day} {first:%B}, so its totals may be too low."
 
 
 def _totals(periods: Sequence[AccountPeriod], topic: str) -> Iterator[list[str]]:
@@ -141,6 +138,7 @@ def _members(members: Sequence[Member], about: str) -> Table:
         shown.append(rest := Member(f"{len(others):,} others", sum(it.jobs for it in others)))
         for member in others:
             rest.hours.add(member.hours)
+            rest.cpu.add(member.cpu)
     columns = {
         "Member": [plain(it.user, 24) for it in shown],
         "Jobs": [f"{it.jobs:,}" for it in shown],
@@ -151,6 +149,9 @@ def _members(members: Sequence[Member], about: str) -> Table:
         columns["No data"] = [number(it.hours.unmeasured) for it in shown]
     if about != "zero":
         columns["Use"] = [_use(it.hours) for it in shown]
+    # The totals charge for unused CPU-hours too, which may be those of members without any GPU.
+    if about != "cpu" and any(it.cpu.idle for it in shown):
+        columns["Unused CPU-hours"] = [_idle(it.cpu) for it in shown]
     return Table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
 

@@ -7,7 +7,7 @@ from alerter.core.digest import DigestPeriod
 from alerter.core.digests.costs import CostTally
 from alerter.core.digests.history import History, NamedCause
 from alerter.core.digests.reading import Details, Finding, Reading
-from alerter.core.digests.sums import Sums, about_of, hours_of, selected
+from alerter.core.digests.sums import Sums, hours_of, selected
 from alerter.core.ended_job import EndedJob
 from alerter.core.memory.diagnosis import Cause
 from alerter.core.memory.letters import AccountPeriod, Letter, Member, Overview
@@ -35,7 +35,7 @@ _EXPLAINING = {
 def letters_to_accounts(reading: Reading, findings: Mapping[str, Finding]) -> list[Letter]:
     """One letter for each account."""
     details = {
-        account: Details(about_of(reading.digest.when, _main_resource(finding.sums)))
+        account: Details(reading.digest.when, _main_resource(finding.sums))
         for account, finding in findings.items()
     }
     members: dict[str, dict[str, Member]] = defaultdict(dict)
@@ -44,23 +44,34 @@ def letters_to_accounts(reading: Reading, findings: Mapping[str, Finding]) -> li
         member = members[job.account].setdefault(job.user, Member(job.user))
         member.jobs += 1
         member.hours.add(hours_of(counted, details[job.account].about))
+        member.cpu.add(hours_of(counted, "cpu"))
 
     earlier = reading.digest.period(reading.period.since, reading.policy.calendar.zone)
-    before, first_start = _totals_before(reading, earlier, findings)
-    late = earlier.since + _LATE_START * (earlier.until - earlier.since)
+    before, first_end = _totals_before(reading, earlier, findings)
+    if first_end is None:
+        ends = (job.end for job in reading.history.ended(*reading.period))
+        known_from = _if_late(min(ends, default=0), reading.period)
+    else:
+        known_from = _if_late(first_end, earlier)
     letters = []
     for account, finding in findings.items():
         letters.append(letter := reading.letter("", account, finding, details[account]))
         letter.overview = Overview(
             now=AccountPeriod(letter.since, letter.jobs, finding.sums.hours, letter.costs),
-            before=None if first_start is None else before[account],
+            before=None if first_end is None else before[account],
             members=sorted(
                 members[account].values(), key=lambda it: (-it.hours.idle, -it.hours.held, it.user)
             ),
-            known_from=first_start if first_start is not None and first_start > late else None,
+            known_from=known_from,
         )
     _name_causes(letters, reading.history)
     return letters
+
+
+def _if_late(first_end: float, period: DigestPeriod) -> float | None:
+    """Ends tell where the history begins, since a long job in it can have started weeks before."""
+    late = first_end > period.since + _LATE_START * (period.until - period.since)
+    return first_end if late else None
 
 
 def _main_resource(sums: Sums) -> str:
@@ -70,16 +81,16 @@ def _main_resource(sums: Sums) -> str:
 def _totals_before(
     reading: Reading, earlier: DigestPeriod, accounts: Collection[str]
 ) -> tuple[dict[str, AccountPeriod], float | None]:
-    """The accounts' totals in the period before, and when its first job of any account started."""
+    """The accounts' totals in the period before, and when its first job of any account ended."""
     sums = {account: reading.empty_sums() for account in accounts}
     costs = {account: CostTally() for account in accounts}
-    first_start: float | None = None
+    first_end: float | None = None
 
     def their_jobs() -> Iterator[EndedJob]:
-        nonlocal first_start
+        nonlocal first_end
         for job in reading.history.ended(*earlier):
-            if first_start is None or job.start < first_start:
-                first_start = job.start
+            if first_end is None or job.end < first_end:
+                first_end = job.end
             if job.account in sums:
                 yield job
 
@@ -92,7 +103,7 @@ def _totals_before(
         account: AccountPeriod(earlier.since, own.jobs, own.hours, costs[account].costs(prices))
         for account, own in sums.items()
     }
-    return totals, first_start
+    return totals, first_end
 
 
 def _name_causes(letters: Sequence[Letter], history: History) -> None:

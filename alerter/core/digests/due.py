@@ -159,7 +159,7 @@ def work_out(
     period = digest.period(due, policy.calendar.zone)
     excused = ExcusedTime(policy, memory, history.snoozes(due - digest.reach - HOUR), due)
     reading = Reading(digest, period, policy, history, excused)
-    verdicts, findings = _judge_all(reading, memory)
+    verdicts, findings = _judge_all(reading, memory, _lapsed_since(digest, policy, memory, due))
     if not findings:
         letters = posted = list[Letter]()
     elif digest.by is By.ACCOUNT:
@@ -169,8 +169,21 @@ def work_out(
     return DigestResult(digest, due, *period, verdicts, letters, posted)
 
 
+def _lapsed_since(digest: Digest, policy: Policy, memory: Memory, due: float) -> float:
+    """When the period before began, if it was never judged, and otherwise 0.
+
+    It may have been a good one, so it ends the periods in a row of those who were told before it.
+    """
+    zone = policy.calendar.zone
+    # The latest period that ends before this one begins. Periods that overlap it are no gap.
+    since, before = digest.period(due, zone).since, digest.latest(due, zone)
+    while (period := digest.period(before, zone)).until > since:
+        before = digest.latest(before - 1, zone)
+    return period.since if before > memory.digest_done.get(digest.name, due) else 0
+
+
 def _judge_all(
-    reading: Reading, memory: Memory
+    reading: Reading, memory: Memory, lapsed_since: float
 ) -> tuple[dict[str, tuple[Verdict, str]], dict[str, Finding]]:
     """The verdict on each user or account, and the findings that are to be told."""
     digest, about = reading.digest, about_of(reading.digest.when)
@@ -193,8 +206,9 @@ def _judge_all(
         elif verdict is LOW and memory.digest_told.get(addressee, 0) > reading.period.since:
             reason += " (waits: already told within this period)"
         elif verdict is LOW:
-            times = int(memory.digest_streak.get(addressee, 0)) + 1
-            findings[name] = Finding(sums[name], reason, times)
+            before = memory.digest_streak.get(addressee, 0)
+            in_a_row = memory.digest_told.get(addressee, 0) > lapsed_since
+            findings[name] = Finding(sums[name], reason, int(before) + 1 if in_a_row else 1)
         verdicts[name] = verdict, reason
     return verdicts, findings
 

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 
+from alerter.core.condition import Condition
 from alerter.core.digest import By, Digest, DigestPeriod
 from alerter.core.digests.costs import CostTally
 from alerter.core.digests.history import History
-from alerter.core.digests.sums import ExcusedTime, Sums, selected
+from alerter.core.digests.sums import ExcusedTime, Sums, about_of, low_use, selected
 from alerter.core.digests.worst import WorstJobs
 from alerter.core.ended_job import EndedJob
 from alerter.core.memory.letters import Letter
@@ -26,8 +27,10 @@ class Finding:
 class Details:
     """What is collected only for those who get a letter."""
 
-    def __init__(self, about: str) -> None:
-        self.about, self.worst, self.costs = about, WorstJobs(about), CostTally()
+    def __init__(self, when: Condition, default: str = "cpu") -> None:
+        """`default` is the letter's topic where the condition names no resource."""
+        self.about = about_of(when, default)
+        self.worst, self.costs = WorstJobs(self.about, low_use(when, self.about)), CostTally()
 
     def add(self, job: EndedJob, counted: EndedJob) -> None:
         """Adds a job. `counted` is the same job without its exempt time."""

@@ -24,6 +24,7 @@ from alerter.core.verdict import LOW, OK, UNKNOWN, Verdict, both, codes, either
 
 _FIELDS = {"node": ("hosts",), "job": ("id", "label")}  # where they differ from a selector's keys
 _MOST_KINDS = 50_000
+_LOW_USE = 50  # percent
 _Span = tuple[float, float]
 _TRIAL = 10 * MINUTE  # a shorter job may have crashed, and says nothing of its time limit
 
@@ -42,6 +43,12 @@ def about_of(when: Condition, default: str = "cpu") -> str:
 def is_about_waste(when: Condition) -> bool:
     """Whether the condition compares use or idle hours, and not only how much was held."""
     return any(TOTALS[fact.name].part in ("idle", "util") for fact in _facts(when))
+
+
+def low_use(when: Condition, about: str) -> float:
+    """The percentage up to which the condition calls use of that resource low, or else 50."""
+    facts = (it for it in _facts(when) if TOTALS[it.name] == (about, "util"))
+    return max((it.value for it in facts if it.op in ("<", "<=")), default=_LOW_USE)
 
 
 def only_use(when: Condition) -> Condition:

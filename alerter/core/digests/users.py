@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from alerter.core.digests.reading import Details, Finding, Reading
-from alerter.core.digests.sums import Sums, about_of, in_words, is_about_waste, judge, only_use
+from alerter.core.digests.sums import Sums, in_words, is_about_waste, judge, only_use
 from alerter.core.memory.letters import Letter
 from alerter.core.policy import SPONSOR
 from alerter.core.verdict import LOW
@@ -28,11 +28,11 @@ def letters_to_users(
 
     The two differ where a step mails the sponsor of a user who has jobs in several accounts.
     """
-    digest, about = reading.digest, about_of(reading.digest.when)
-    details = {user: Details(about) for user in findings}
+    digest, when = reading.digest, reading.digest.when
+    details = {user: Details(when) for user in findings}
     sponsored = {user for user, it in findings.items() if SPONSOR in digest.step(it.times).to}
     parts: dict[str, dict[str, _Part]] = {
-        user: defaultdict(lambda: _Part(reading.empty_sums(), Details(about))) for user in findings
+        user: defaultdict(lambda: _Part(reading.empty_sums(), Details(when))) for user in findings
     }
     for job, counted in reading.jobs_of(findings):
         details[job.user].add(job, counted)

@@ -12,7 +12,7 @@ from alerter.core.memory.letters import SimilarJobs
 from alerter.core.review import sizing
 
 WORST = 5
-_SEEN = 0.95  # of a run: the rest might hold its peak
+SEEN = 0.95  # of a run must be measured to speak of all of it: the rest might hold its peak
 _WORTH_LISTING = 0.1  # of the measured hours were idle
 
 
@@ -27,8 +27,8 @@ class _Tally:
 class WorstJobs:
     """Collects jobs, and groups those of the same owner, name and size."""
 
-    def __init__(self, about: str) -> None:
-        self.about = about
+    def __init__(self, about: str, low_use: float) -> None:
+        self.about, self._low_use = about, low_use
         self._found: dict[tuple[object, ...], _Tally] = {}
 
     def add(self, job: EndedJob, counted: EndedJob) -> None:
@@ -42,19 +42,25 @@ class WorstJobs:
             tally.similar.worst, tally.most = job, hours.idle
         if measured := _measured_at_work(job, self.about):
             tally.need = max(tally.need, _need(job, self.about))
-            tally.seen |= measured >= _SEEN * job.seconds and not job.failed
+            tally.seen |= measured >= SEEN * job.seconds and not job.failed
 
     def entries(self) -> Iterator[SimilarJobs]:
         """The groups with the most idle hours, the worst first."""
-        wasteful = (
-            tally
-            for tally in self._found.values()
-            if tally.similar.hours.idle > _WORTH_LISTING * tally.similar.hours.measured
-        )
+        wasteful = filter(self._is_wasteful, self._found.values())
         ranked = sorted(wasteful, key=lambda it: (-it.similar.hours.idle, it.similar.worst.id))
         for tally in ranked[:WORST]:
-            less = tally.seen and _is_worth_saying(tally.need, tally.similar.worst, self.about)
-            yield replace(tally.similar, enough=tally.need if less else None)
+            yield replace(tally.similar, enough=tally.need if self._needs_less(tally) else None)
+
+    def _is_wasteful(self, tally: _Tally) -> bool:
+        """A large job that works well leaves many hours unused too, and must not be named."""
+        hours = tally.similar.hours
+        if hours.idle <= _WORTH_LISTING * hours.measured:
+            return False
+        low = round(hours.util or 0, 6) <= self._low_use
+        return low or self.about == "zero" or self._needs_less(tally)
+
+    def _needs_less(self, tally: _Tally) -> bool:
+        return tally.seen and _is_worth_saying(tally.need, tally.similar.worst, self.about)
 
 
 def _is_worth_saying(need: float, job: EndedJob, about: str) -> bool:
@@ -86,6 +92,6 @@ def _need(job: EndedJob, about: str) -> float:
     if about == "cpu":
         peak = job.cpu_peak or (1 if sizing.fits_one_core(_cores(job)) else 0)
         return sizing.cores_needed(peak, job.gpus) if peak else math.inf
-    working = job.gpus - round(job.gpu_zero / job.gpu_measured)
+    working = job.gpus - job.idle_gpus
     # A burst of work vanishes in the mean of a long run.
     return working if working or job.gpu_peak < sizing.WORKING_GPU else math.inf

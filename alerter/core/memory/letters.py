@@ -23,7 +23,8 @@ class Member(Struct):
 
     user: str
     jobs: int = 0
-    hours: ResourceHours = field(default_factory=ResourceHours)
+    hours: ResourceHours = field(default_factory=ResourceHours)  # of the letter's topic
+    cpu: ResourceHours = field(default_factory=ResourceHours)
 
 
 class PricedHours(Struct, frozen=True):
@@ -58,7 +59,8 @@ class Overview(Struct):
     now: AccountPeriod
     before: AccountPeriod | None  # None if the history has no job of that time, of any account
     members: list[Member]  # the most waste first
-    known_from: float | None = None  # set if the history seems to begin within the period before
+    # Set if the history seems to begin within the period before, or without one, within this one.
+    known_from: float | None = None
 
 
 class Letter(Struct):

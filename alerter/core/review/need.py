@@ -63,7 +63,7 @@ def peaks_of_task(run: WholeRun) -> Peaks:
 def peaks_of_ended(job: EndedJob) -> Peaks:
     """The peaks of an ended job. The history has only totals, and often only the mean cores."""
     cores = job.cpu_peak or (job.cpu_used / job.cpu_measured if job.cpu_measured else None)
-    gpus = job.gpus - round(job.gpu_zero / job.gpu_measured) if job.gpu_measured else None
+    gpus = job.gpus - job.idle_gpus if job.gpu_measured else None
     nodes = len(job.job().nodes)
     fits_one_node = (
         (cores is not None or gpus is not None)

@@ -435,3 +435,72 @@ def test_the_page_shows_each_recipe_as_it_is_tested():
     for test in tests:
         rules = test.with_name(test.name.replace(".test", "")).read_text().partition("\n\n")[2]
         assert f"{test.name}))\n\n```yaml\n{rules}```" in page
+
+
+@pytest.mark.parametrize(
+    ("when", "use", "found"),
+    [
+        ("gpu", {"gpu": "0% for 30m, no data"}, "held 1 GPU for 4 h, and used 0% of the 0.5 GPU-"),
+        ("gpu", {"gpu": ["0%", *3 * ["no data"]]}, "4 GPUs for 4 h, and used 0% of the 4 GPU-"),
+        ("gpu", {"gpu": [*31 * ["0%"], "no data"]}, "left 31 of 32 GPUs idle for 4 h"),
+        ("gpu", {"gpu": [*15 * ["0% for 232m, no data"], "90%"]}, "left 15 of 16 GPUs idle"),
+        ("gpu", {"gpu": "0% for 1h, 60% for 2m, 0%"}, "used 1 GPU at 0.5% for 4 h"),
+        ("cpu", {"cpu": ["2", "no data"], "nodes": 2}, "and used 25% of the 32 CPU-hours that"),
+        ("mem_gb", {"mem": "1GB for 1h, no data"}, "of 64 GB in the measured 1 h of its 4 h"),
+    ],
+)
+def test_a_job_is_called_idle_only_where_and_while_it_was_seen_idle(story, when, use, found):
+    digest(story, f"idle_{when}_hours >= 0.1")
+    story.now = epoch(4)
+    story.start(**use, end=epoch(8))
+    story.run("330m")
+    assert found in story.relay.mails[0].words
+
+
+def test_no_request_leaves_out_a_gpu_that_was_not_measured(story):
+    digest(story, "idle_gpu_hours >= 1")
+    story.now = epoch(4)
+    story.start(gpu=["90%", "no data", *30 * ["0%"]], end=epoch(8))
+    story.run("330m")
+    assert "ask for: 2 GPUs" in story.relay.mails[0].words
+
+
+@pytest.mark.parametrize(
+    ("when", "percents", "listed"),
+    [
+        ("gpu_hours >= 1", [85, 85, 85, 85], False),
+        ("gpu_hours >= 1", [40, 40, 40, 40], True),
+        ("gpu_hours >= 1", [100, 100, 100, 0], True),
+        ("idle_gpu_hours >= 1", [70, 70, 70, 70], False),
+        ("gpu.util < 25%", [40], False),
+        ("gpu.util < 80%", [70], True),
+        ("zero_gpu_hours >= 1", [100, 100, 100, 0], True),
+    ],
+)
+def test_a_job_that_worked_well_is_not_listed(story, when, percents, listed):
+    ran(story, sacct(1, **gpus_at(0)), sacct(2, JobName="other", **gpus_at(*percents)))
+    digest(story, when)
+    (mail,) = story.site.dry_run(epoch(5))["digests"]["waste"]["mails"]
+    assert "Job 1 (run)" in mail["text"]
+    assert ("Job 2 (other)" in mail["text"]) == listed
+
+
+@pytest.mark.parametrize(
+    ("at", "days", "in_a_row"),
+    [
+        ("mon 09:00", [0, 14], False),
+        ("09:00", [0, 15], False),
+        ("09:00", [0, 9], True),
+        ("mon 09:00", [0, 7], True),
+    ],
+)
+def test_a_period_that_was_never_judged_ends_the_periods_in_a_row(story, at, days, in_a_row):
+    digest(story, at=at, steps=[{"mail": "owner"}, {"mail": ["owner", "admins"]}])
+    ran(story, *(sacct(day + 1, 24 * day, 24 * day + 1) for day in days))
+    for day in days:
+        story.restart()
+        story.now = epoch(24 * day + (9 if day else 8))
+        story.run("2h")
+    mail = story.relay.mails[-1]
+    assert len(story.mail_times()) == 2
+    assert ("in 2 periods in a row" in mail.words) == in_a_row == ("ops@example.edu" in mail.to)

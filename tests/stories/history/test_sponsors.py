@@ -299,3 +299,28 @@ def test_a_mistake_in_a_monthly_digest_is_named(site, settings, message):
     result = site.run("check")
     assert result.status == 2
     assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("jobs", "note"),
+    [
+        ([sacct(1, 500, 501)], "Those of this period begin on 24 January, so its totals may be"),
+        ([sacct(1, -100, 501)], "Those of this period begin on 24 January"),
+        ([sacct(1, -900, -200), sacct(2)], "the period before begin on 26 December"),
+        ([sacct(1, 500, 501), sacct(2, -70, -69, Account="chem")], "the period before. Member"),
+    ],
+)
+def test_a_history_that_begins_late_is_not_passed_off_as_a_whole_month(story, jobs, note):
+    digest(story, MONTHLY)
+    ran(story, *jobs)
+    morning(story, FEBRUARY)
+    assert note in mail_to(story, "bohr").words
+
+
+def test_a_mail_about_gpus_shows_whose_cpu_hours_went_unused(story):
+    digest(story, WEEKLY, by="account", when="gpu_hours >= 1")
+    story.now = epoch(4)
+    story.start(gpu="100%", cpu="8", account="physics", end=epoch(8))
+    story.start(cpu="1", account="physics", user="ben", end=epoch(8))
+    story.run("330m")
+    assert "Unused CPU-hours ada 1 4 0 100% 0 ben 1 0 0 - 28" in mail_to(story, "bohr").words

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import random
 import sqlite3
 import subprocess
@@ -40,6 +41,14 @@ def _grid_engine(count):
         )
 
 
+def _total_cpu(seconds):
+    """Under an hour, sacct prints milliseconds. A step with a plain zero has lost its CPU time."""
+    minutes, milliseconds = divmod(math.ceil(1000 * seconds), 60_000)
+    if minutes < 60:
+        return f"{minutes:02}:{milliseconds / 1000:06.3f}"
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds // 1000:02}"
+
+
 def _sacct(count):
     """A record for each job, and one for its batch step."""
     yield _SACCT + "\n"
@@ -49,7 +58,7 @@ def _sacct(count):
         )
         run = f"COMPLETED|{times}|{end - start}"
         held = f"cpu={cpus},{'gres/gpu=1,' if gpus else ''}mem={2 * cpus}G,node=1|n{number % 500}"
-        used = f"{cpu // 3600:02.0f}:{cpu % 3600 // 60:02.0f}:{cpu % 60 // 1:02.0f}"
+        used = _total_cpu(cpu)
         account, name = f"p{user // 10}", f"run{number % 97}"
         yield f"{number}|{number}|u{user}|{account}|q{gpus}|{run}|2880|{held}||{used}||{name}\n"
         yield f"{number}.batch|{number}.batch||{account}||{run}||{held}|1|{used}|{kib}K|batch\n"

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 from pytest import approx
 
+from bench import history
 from tests.support.accounting import (
     SACCT,
     epoch,
@@ -357,3 +358,9 @@ def test_a_line_past_the_limit_is_refused_before_its_end_is_read(site, first, pa
     result = site.run("import", site.folder / "old")
     assert result.status == 2
     assert f"old:{61 if first else 1}: it is longer than 1 MB" in result.err
+
+
+def test_the_benchmarks_sacct_file_has_a_cpu_time_for_every_job(site):
+    result = load(site, *history._sacct(10_000))
+    assert (result.status, result.err) == (0, "")
+    assert total(site)["unmeasured_cpu_hours"] == 0

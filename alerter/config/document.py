@@ -51,6 +51,7 @@ class Merge(Enum):
     """What becomes of a key that both a file and the file that it includes have."""
 
     KEYS = auto()  # two mappings merge key by key; of other values, the including file's wins
+    OWN_KEYS_FIRST = auto()  # the same, for a mapping in which the first key that fits counts
     WHOLE = auto()  # the including file's value wins
     ITEMS = auto()  # the two lists add up
 
@@ -148,13 +149,15 @@ class Document:
         if how(at) is Merge.ITEMS:
             lists = (it.value if isinstance(it, SequenceNode) else [it] for it in (shared, own))
             merged = SequenceNode("", [item for each in lists for item in each], own.start_mark)
-        elif how(at) is Merge.KEYS and both_map:
+        elif how(at) is not Merge.WHOLE and both_map:
             pairs = dict(self._index[shared])
             for name, (key, value) in self._index[own].items():
                 if name not in pairs or _is_empty(pairs[name][1]):
                     pairs[name] = key, value
                 elif not _is_empty(value):
                     pairs[name] = key, self._merged(pairs[name][1], value, (*at, name), how)
+            if how(at) is Merge.OWN_KEYS_FIRST:
+                pairs = self._index[own] | pairs
             merged = MappingNode("", list(pairs.values()), own.start_mark)
         else:
             return own

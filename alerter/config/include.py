@@ -29,6 +29,8 @@ def files_of(path: Path) -> list[Path]:
 def _how(at: Location) -> Merge:
     if len(at) == 2 and at[0] in ("rules", "digests"):
         return Merge.WHOLE
+    if tuple(at) == ("prices", "gpu_hour"):
+        return Merge.OWN_KEYS_FIRST
     return Merge.ITEMS if tuple(at) == ("defaults", "except") else Merge.KEYS
 
 

@@ -147,3 +147,12 @@ def test_rule_tests_and_against_read_included_files(story):
     result = site.run("dry-run", "--since", began, "--until", story.now, "--against", old)
     assert result.status == 0, result.err
     assert "The old rules would have sent 1 mail." in result.out
+
+
+@pytest.mark.parametrize(
+    ("model", "price"), [("a100-80gb", 2), ("a100-40gb", 1), ("h100", 5), ("v100", 3)]
+)
+def test_a_clusters_own_pattern_of_prices_wins(site, model, price):
+    shared = 'prices: {gpu_hour: {"a100*": 1, "h*": 4, default: 3}}'
+    write(site, 'prices: {gpu_hour: {"*80gb": 2, "h*": 5}}', shared)
+    assert site.config.policy.prices.of_gpu(model) == price

@@ -1,14 +1,16 @@
 """What became of the jobs that each rule wrote about. A shadow rule is the control group."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from alerter.core.ended_job import EndedJob
 from alerter.core.memory.events import Event, EventKind
 from alerter.core.units import HOUR, MINUTE, span
 from alerter.state import history, notes
-from alerter.state.effects import Recovery, recoveries
+from alerter.state.effects import UNWATCHED, Recovery, recoveries
 from alerter.state.state import State
 
 SOON = HOUR  # after a mail
@@ -23,7 +25,7 @@ OUTCOMES = {
     "stayed_idle": "It ended later, or at its time limit, without lasting work.",
     "running": "It still runs, and none of the others fits so far.",
     "other_rule": "Another rule cancelled it, or sent the last mail before it ended soon.",
-    "unclear": "It showed some work, and ended before that could be told from noise.",
+    "unclear": "It ended before its work could be told from noise, or data is missing.",
 }
 _RARE = ("other_rule", "unclear")
 _FREEING = ("cancelled", "ended_soon")
@@ -89,9 +91,11 @@ def add_effects(
     told: dict[str, list[tuple[str, EventKind]]] = defaultdict(list)
     for key, rule, what in state.first_notices(since, until):
         told[key].append((rule, what))
-    now = state.note(notes.LISTED_AT) or 0
+    now, unwatched = state.note(notes.LISTED_AT) or 0, state.note(UNWATCHED)
     for key in filter(wanted, told):
-        run = _Run(state.events(key), history.run_of(state, key), recoveries(state, key), now)
+        events = state.events(key)
+        job = history.run_of(state, key) or _without_row(state, key, events)
+        run = _Run(events, job, recoveries(state, key), now, unwatched)
         for rule, what in told[key]:
             shadow = what is EventKind.SHADOW
             effect = effects.setdefault((rule, shadow), Effect(rule, shadow))
@@ -104,6 +108,15 @@ def add_effects(
                 effect.freed_without_limit += not run.job.time_limit
 
 
+def _without_row(state: State, key: str, events: Sequence[Event]) -> EndedJob | None:
+    """A job that has ended or was cancelled, but gets its row only when its last samples are in."""
+    for _, job in state.runs_named(key.rpartition("@")[0]).get(key, [])[-1:]:
+        cancels = (event.at for event in events if event.what is EventKind.CANCELLED)
+        if end := job.end or next(cancels, None):
+            return EndedJob.unmeasured(replace(job, end=end))
+    return None
+
+
 @dataclass(frozen=True)
 class _Run:
     """All that is known of one job that a rule wrote about."""
@@ -112,6 +125,7 @@ class _Run:
     job: EndedJob | None  # None while it runs
     recoveries: Mapping[tuple[str, float], Recovery]
     now: float
+    unwatched: Sequence[tuple[float, float]]
 
     def outcome(self, rule: str, notice: EventKind) -> str:
         """The outcome under one rule, whose notices were mails or shadow notices."""
@@ -152,10 +166,15 @@ class _Run:
                 unclear = recovery is not Recovery.RELAPSED and event.at > notices[-1]
         if job is None:
             return "running"
-        if unclear:
+        # Without accounting, a job that ends while nobody watches seems to have ended at once.
+        if unclear or any(since < job.end <= until for since, until in self.unwatched):
             return "unclear"
         timed_out = 0 < job.time_limit <= job.seconds + MINUTE
-        return "ended_soon" if job.end - notices[-1] <= SOON and not timed_out else "stayed_idle"
+        if job.end - notices[-1] <= SOON and not timed_out:
+            return "ended_soon"
+        # The history does not say when data was missing, so it may all have been after the notice.
+        missing = job.seconds - (job.gpu_measured or job.cpu_measured or job.mem_measured)
+        return "unclear" if missing > max(LASTING, (job.end - notices[0]) / 2) else "stayed_idle"
 
     def _unrecorded(self, recovered: Event) -> Recovery:
         """The first release did not follow a recovery up, so only later events tell of it."""

@@ -65,6 +65,8 @@ def cost_and_energy(total: Totals, prices: Prices | None) -> list[str]:
 
 def freed(total: Freed) -> str:
     """Says what all rules freed, and why that is an upper bound."""
+    if not total.jobs:
+        return "Freed in all: nothing. No job counts as cancelled, or as ended soon after a mail."
     text = (
         f"Freed in all: at most {number(total.gpu_hours_at_most)} GPU-hours and "
         f"{number(total.cpu_hours_at_most)} CPU-hours, from {counted(total.jobs, 'job')}. That is "

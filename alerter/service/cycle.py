@@ -16,6 +16,7 @@ from alerter.core.review.ended import measure_ended
 from alerter.core.rules.counts import count_jobs, unknown_causes
 from alerter.core.units import DAY, HOUR, MINUTE
 from alerter.core.view import View
+from alerter.history.effect import LASTING
 from alerter.history.importer import AccountingImporter
 from alerter.history.recording import record_cycle
 from alerter.observation.cycle_result import CycleResult
@@ -26,7 +27,7 @@ from alerter.observation.reviewer import Reviewer
 from alerter.schedulers.queues import open_queue
 from alerter.schedulers.registry import restored_source
 from alerter.service.dispatch import Dispatch
-from alerter.state import history, notes, sums
+from alerter.state import effects, history, notes, sums
 from alerter.state.queues import QueueRecorder
 from alerter.state.state import State
 
@@ -88,6 +89,8 @@ class Cycle:
         else:
             versions, ends = observer.follow(listing, self._listed_at, now)
             self.state.add_runs(versions, ends)
+            if ends and now - self._listed_at > self.config.every + LASTING:
+                effects.note_unwatched(self.state, self._listed_at, now)
             self._ended = [job for job in listing if job.end is not None]
             self.accounting.threads.learn((job for _, job in versions), self.state)
             self._listed_at = now

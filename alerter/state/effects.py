@@ -1,4 +1,4 @@
-"""What the rules' effect is judged by: when each went live, and whether a recovery lasted."""
+"""What the rules' effect is judged by: going live, recoveries, and times that nobody watched."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -9,6 +9,8 @@ from alerter.state.state import State
 
 _LIVE = notes.Note[list[str] | None]("live rules", list[str], None)
 _WENT_LIVE = notes.Note[list[tuple[float, str]]]("went live", list[tuple[float, str]], [])
+UNWATCHED = notes.Note[list[tuple[float, float]]]("unwatched", list[tuple[float, float]], [])
+_MOST_UNWATCHED = 1000
 
 
 class Recovery(StrEnum):
@@ -38,6 +40,11 @@ def went_live(state: State) -> list[tuple[float, str]]:
     names = {name for _, name in noted}
     sql = "SELECT min(at), rule FROM events WHERE cluster=? AND what=? GROUP BY rule"
     return sorted(noted + [it for it in state.select(sql, EventKind.MAILED) if it[1] not in names])
+
+
+def note_unwatched(state: State, since: float, until: float) -> None:
+    """Queues a note of a long time without a listing. What its jobs did last is not known."""
+    state.set_note(UNWATCHED, [*state.note(UNWATCHED), (since, until)][-_MOST_UNWATCHED:])
 
 
 def add_recoveries(state: State, recoveries: Iterable[tuple[Event, float]]) -> None:

@@ -105,3 +105,49 @@ def test_time_without_data_is_no_causes_idle_time(story):
     story.start(gpu="0% for 1h, no data", cpu="0")
     story.run("2h")
     assert reported(story)["causes"][0]["idle_gpu_hours"] == 1
+
+
+@pytest.mark.parametrize("down", ["daemon", "slurm"])
+@pytest.mark.parametrize(("back", "outcome"), [(12, "unclear"), (1, "ended_soon")])
+def test_a_job_that_ended_while_nobody_watched_frees_nothing(story, down, back, outcome):
+    story.site.rule(IDLE)
+    story.start(gpu="0%", end=epoch(0.75 * back + 0.1), **LIMIT)
+    story.run("45m")
+    if down == "slurm":
+        story.down.add("slurm")
+        story.run("10m")
+        story.down.clear()
+    else:
+        story.restart()
+    story.now = epoch(back)
+    story.run("10m")
+    found = reported(story)
+    assert found["rules"][0][outcome] == 1
+    assert found["freed"]["jobs"] == (outcome == "ended_soon")
+
+
+@pytest.mark.parametrize(
+    ("use", "outcome"),
+    [
+        ("0% for 40m, no data", "unclear"),
+        ("0% for 40m, no data for 2h, 0%", "unclear"),
+        ("0% for 40m, no data for 20m, 0%", "stayed_idle"),
+    ],
+)
+def test_a_job_without_data_did_not_stay_idle(story, use, outcome):
+    story.site.rule(IDLE)
+    story.start(gpu=use, end=epoch(4))
+    story.run("250m")
+    assert reported(story)["rules"][0][outcome] == 1
+    assert "Freed in all: nothing." in story.site.run("report").out
+
+
+def test_a_cancel_frees_its_hours_before_the_jobs_last_samples_are_in(story):
+    story.site.configure(allow_cancel=True, metrics=story.site.settings["metrics"] | {"lag": "10m"})
+    story.site.rule(IDLE, steps=[{"mail": "owner"}, {"after": "30m", "cancel": True}])
+    story.start(gpu="0%", **LIMIT)
+    while not story.cancelled and story.now < epoch(3):
+        story.run("5m")
+    found = reported(story)
+    assert found["total"]["jobs"] == 0
+    assert found["freed"]["gpu_hours_at_most"] == approx(8.6, abs=0.2)

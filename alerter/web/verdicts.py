@@ -193,6 +193,11 @@ def _put_in_words(
         ruling.verdict, ruling.next = again, ""
         ruling.why = f"{ruling.words} On a second look, {judgement.objections[slot]}."
         return
+    if ruling.verdict is LOW and again is OK:
+        # The plots show this work, and the daemon's review would see it before any step.
+        ruling.verdict, ruling.next = again, ""
+        ruling.why = f"{ruling.words} The last cycle found it low, but data has come since."
+        return
     if again != ruling.verdict:
         fresh = f"That is the last cycle's verdict. A fresh look gives {again or 'none'}."
         ruling.why = f"{ruling.words} {fresh}"

@@ -131,6 +131,16 @@ def test_a_step_that_the_time_limit_forestalls_is_not_promised(story, pages, lat
             assert ("but the job reaches its time limit first" in words) == (job == "1")
 
 
+def test_work_that_reached_the_store_after_the_cycle_clears_the_job(story, pages):
+    story.start(gpu="0%")
+    pages.run("40m")
+    story.measure("1", "gpu.util", "90%")
+    page = pages.words("/jobs/1")
+    assert "Job 1 OK No rule finds this job's use low" in page
+    assert "The last cycle found it low, but data has come since." in page
+    assert "Next:" not in page
+
+
 def test_a_gap_is_a_gap_and_not_a_zero(story, pages):
     story.start(gpu="80% for 20m, no data for 10m, 0%")
     pages.run("65m")

@@ -46,6 +46,8 @@ def _judge_recovery(situation: Situation, plan: Plan, job: str, rule: str, at: f
 def _measure_running(state: State, situation: Situation, every: float) -> None:
     """This is work for each job, so a large cluster does it in fewer of its cycles."""
     view, now = situation.view, situation.now
+    if view.listing_error:  # A job may have ended, and then the time since is not its own.
+        return
     wait = min(len(view.roster.slots) // _JOBS_PER_CYCLE * every, _LONGEST_WAIT)
     if abs(now - (state.note(running.MEASURED_AT) or 0)) >= wait:
         jobs = (replace(job, end=job.end or now) for job in view.roster if job.start <= now)

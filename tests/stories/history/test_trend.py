@@ -160,6 +160,21 @@ def test_running_jobs_count_when_asked_and_never_twice(story):
     assert story.site.run("report", "--running", "--json").json["running_jobs"] == 0
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_running_jobs_gain_no_hours_while_the_scheduler_is_down(story, restart):
+    story.start(gpu="100% for 20m, 0%")
+    story.run("20m")
+    story.down.add("slurm")
+    if restart:
+        story.restart()
+    story.run("2h")
+    found = total(story.site, "--running")
+    assert (found["gpu_hours"], found["idle_gpu_hours"]) == (0.25, 0)
+    story.down.clear()
+    story.run("5m")
+    assert total(story.site, "--running")["idle_gpu_hours"] == 2
+
+
 def test_a_large_cluster_measures_its_running_jobs_less_often(story, monkeypatch):
     monkeypatch.setattr("alerter.history.recording._JOBS_PER_CYCLE", 1)
     for _ in range(6):

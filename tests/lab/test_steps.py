@@ -98,6 +98,28 @@ def test_the_checkpoint_recipe_signals_the_script_and_then_cancels(lab, site, id
     assert "CANCELLED" in output_of(lab, "saver")
 
 
+def test_what_the_checkpoint_recipes_signal_does_to_each_kind_of_script(lab):
+    trap = "trap 'echo saved' USR1"
+    scripts = {
+        "no-trap": (f"echo ready; {IDLE}; true", "FAILED", "ready"),
+        "foreground": (f"{trap}; echo ready; {IDLE}; true", "RUNNING", "ready"),
+        "one-wait": (f"{trap}; {IDLE} & echo ready; wait", "FAILED", "ready\nsaved"),
+        "two-waits": (f"{trap}; {IDLE} & echo ready; wait; wait", "RUNNING", "ready\nsaved"),
+    }
+    jobs = {name: lab.submit("labbob", each[0], "-o", name) for name, each in scripts.items()}
+    lab.run("touch", *(f"{lab.env['LAB_JOBS']}/{name}" for name in scripts), user="labbob")
+    wait_for(lambda: all(output_of(lab, name) for name in scripts))
+    for job in jobs.values():
+        lab.run(*(word.format(user="labbob", job=job) for word in command_of("checkpoint")))
+
+    def outcome(name):
+        state = lab.run("squeue", "-h", "-t", "all", "-j", jobs[name], "-o", "%T")
+        return state, output_of(lab, name)
+
+    wait_for(lambda: all(outcome(name) == each[1:] for name, each in scripts.items()))
+    assert lab.running() == {jobs["foreground"], jobs["two-waits"]}
+
+
 def test_the_requeue_recipe_holds_one_task_and_leaves_the_other(lab, site, influx, idle_gpus):
     site.rule(WHEN, steps=[{"mail": "owner"}, {"run": command_of("requeue")}])
     site.configure(runs_per_hour=1)

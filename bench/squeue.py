@@ -139,10 +139,13 @@ def _text(runs, layout):
     """What --Format prints. The fields that never differ here hold a word of a usual length."""
     own = {"JobID": "{0.id}", "Name": "run-{0.id}", "UserName": "{0.user}", "State": "RUNNING"}
     own |= {"StartTime": "{0.start}", "NodeList": "{1}", "NumNodes": "{2}", "GroupID": "1000"}
-    own |= {"Comment": "(null)", "ArrayTaskID": "N/A"}
+    own |= {"Comment": "(null)", "ArrayTaskID": "N/A", "Reservation": "(null)"}
+    own |= {"Account": "physics", "QOS": "normal", "Partition": "{3}"}
     fields = (field.split(":") for field in layout.split(","))
     row = "".join(own.get(name, "constant") + suffix for name, suffix in fields) + "\n"
-    return (row.format(run, ",".join(run.hosts), len(run.hosts)).encode() for run in runs)
+    for run in runs:
+        partition = "gpu" if SHAPES[run.shape][1] else "cpu"
+        yield row.format(run, ",".join(run.hosts), len(run.hosts), partition).encode()
 
 
 def _answer(cluster, now, pending, options):

@@ -12,8 +12,9 @@ from tests.support.accounting import total
 from tests.support.gridengine import gridengine_lab
 from tests.support.servers import ROOT, wait_for
 from tests.support.slurm import IDLE, slurm_lab
+from tests.support.squeue import Watch
 
-WORK = "perl -e '1 while (times)[0] < 0.5'; sleep 2"
+WORK = "perl -e '1 while (times)[0] + (times)[1] < 0.5'; sleep 2"
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def test_jobs_that_ran_while_the_daemon_was_stopped_count_once_and_as_in_sacct(l
 
 
 def test_a_step_that_ended_before_the_time_asked_for_still_counts(lab, site, monkeypatch):
-    job = lab.submit("labbob", "srun perl -e '1 while (times)[0] < 0.5'; sleep 4")
+    job = lab.submit("labbob", "srun perl -e '1 while (times)[0] + (times)[1] < 0.5'; sleep 4")
     wait_for(lambda: {row[0] for row in accounted(lab, "State", "-j", job)} == {"COMPLETED"})
     ((end,),) = accounted(lab, "End", "-X", "-j", job)
     end = datetime.fromisoformat(end).timestamp()
@@ -103,3 +104,17 @@ def test_the_recipe_that_limits_a_repeat_offender_changes_only_that_user(lab):
     lab.run(*(word.replace("{user}", "labbob") for word in digest.steps[-1].run))
     show = "sacctmgr", "-nP", "show", "assoc", "account=limited", "format=User,MaxJobs"
     assert {"labalice|", "labbob|2"} <= set(lab.run(*show).split())
+
+
+def test_a_job_with_an_account_a_qos_and_a_reservation_is_read_once(lab, tmp_path, monkeypatch):
+    lab.run("sacctmgr", "-i", "add", "qos", "High")
+    lab.run("sacctmgr", "-i", "add", "account", "Physics")
+    lab.run("sacctmgr", "-i", "add", "user", "labbob", "account=physics", "qos=normal,high")
+    period = "start=now", "duration=10", "users=labbob", "nodes=gpu2"
+    lab.run("scontrol", "create", "reservation", "reservationname=Course", *period)
+    flags = "--account=PHYSICS", "--qos=HIGH", "--partition=gpu,cpu", "--reservation=Course"
+    job, watch = lab.submit("labbob", IDLE, *flags), Watch(lab, tmp_path, monkeypatch)
+    found = watch.jobs()[job]
+    assert (found.account, found.qos, found.reservation) == ("physics", "high", "Course")
+    assert watch.jobs() == {job: found}
+    assert watch.asked == set()

@@ -2,7 +2,6 @@
 
 import math
 import os
-import shutil
 import time
 
 import pytest
@@ -13,6 +12,7 @@ from alerter.schedulers.registry import open_source
 from alerter.schedulers.slurm.listing import SqueueReader
 from tests.support.servers import wait_for
 from tests.support.slurm import IDLE, release
+from tests.support.squeue import Watch, running
 
 HOSTILE = [
     "two\nlines",
@@ -24,52 +24,6 @@ HOSTILE = [
     "x" * 1000 + "b",
     "x" * 1000 + "b ",
 ]
-
-
-class Watch:
-    """A source whose squeue notes its arguments."""
-
-    def __init__(self, lab, folder, monkeypatch):
-        self.lab, self._script, self._calls = lab, folder / "squeue", folder / "calls"
-        self._real = shutil.which("squeue")
-        self.wrap("")
-        self.path = f"{folder}:{os.environ['PATH']}"
-        self._monkeypatch = monkeypatch
-        self.source = open_source(JobsSection())
-
-    def wrap(self, before):
-        """Has squeue run this first. `$real` is the true one."""
-        lines = f'real={self._real}\necho "$@" >>{self._calls}\n{before}\nexec $real "$@"\n'
-        self._script.write_text(f"#!/bin/sh\n{lines}")
-        self._script.chmod(0o755)
-
-    def noting(self, function, *arguments):
-        self._calls.write_text("")
-        with self._monkeypatch.context() as patch:
-            patch.setenv("PATH", self.path)
-            return function(*arguments)
-
-    def jobs(self):
-        """The next listing's running jobs, by label."""
-        return _running(self.noting(self.source.listing, time.time()))
-
-    @property
-    def calls(self):
-        """The options of each squeue that was last run."""
-        return self._calls.read_text().splitlines()
-
-    @property
-    def asked(self):
-        """The jobs whose JSON was last asked for. "all" stands for a whole listing."""
-        calls = [line for line in self.calls if "--json" in line]
-        return {it for line in calls for it in (line.partition("--jobs=")[2] or "all").split(",")}
-
-    def update(self, job, *settings):
-        self.lab.run("scontrol", "update", f"job={job}", *settings)
-
-
-def _running(jobs):
-    return {job.label: job for job in jobs if job.end is None}
 
 
 @pytest.fixture
@@ -168,7 +122,7 @@ def test_tasks_and_components_are_read_in_batches_as_in_a_whole_listing(lab, wat
     start(lab)
     whole = SqueueReader(JobsSection()).read([lab.run("squeue", "--json").encode()])
     jobs = watch.jobs()
-    assert {job.key for job in jobs.values()} == {job.key for job in _running(whole).values()}
+    assert {job.key for job in jobs.values()} == {job.key for job in running(whole).values()}
     assert jobs[f"{array}_2"].id == array
     watch.update(f"{array}_2", "comment=mine")
     assert watch.jobs()[f"{array}_2"].comment == "mine"
@@ -207,6 +161,28 @@ def test_a_change_that_is_undone_right_after_the_json_does_not_stay(
     watch.wrap("")
     watch.update(job, f"{setting}={texts[1]}")
     assert getattr(watch.jobs()[job], field) == values[1]
+
+
+@pytest.mark.parametrize(
+    ("edit", "field", "wrong", "right"),
+    [
+        ('"group_name": *"labalice"/"group_name": ""', "group", "", "labalice"),
+        ('"user_name": *"labalice"/"user_name": "4711"', "user", "4711", "labalice"),
+        ('"resv_name": *""/"resv_name": "course"', "reservation", "course", ""),
+        ('"qos": *""/"qos": "high"', "qos", "high", ""),
+        ('"account": *""/"account": "physics"', "account", "physics", ""),
+        ('"partition": *"cpu"/"partition": "gpu"', "partition", "gpu", "cpu"),
+    ],
+)
+def test_what_held_only_during_the_json_does_not_stay(lab, watch, edit, field, wrong, right):
+    """The edit stands for a directory that is down for a moment, or for a change that is undone."""
+    job = start(lab)
+    watch.wrap(f'[ "$1" != --json ] || {{ $real "$@" | sed \'s/{edit}/\'; exit; }}')
+    assert getattr(watch.jobs()[job], field) == wrong
+    watch.wrap("")
+    assert getattr(watch.jobs()[job], field) == right
+    watch.jobs()
+    assert watch.asked == set()
 
 
 @pytest.mark.parametrize("known", [True, False])
@@ -257,7 +233,7 @@ def test_a_job_is_read_anew_also_after_a_text_that_failed(lab, watch):
     watch.wrap('[ "$1" = --json ] || exit 1')
     watch.jobs()
     watch.wrap("")
-    assert _running(watch.noting(watch.source.reread, [known], time.time())) == {job: known}
+    assert running(watch.noting(watch.source.reread, [known], time.time())) == {job: known}
     assert watch.asked == {"all"}
 
 

@@ -18,7 +18,7 @@ from alerter.schedulers.slurm import states
 from alerter.schedulers.slurm.programs import output
 
 # These show a change of anything that `Job` takes from the JSON, except `mail_user`, which squeue
-# cannot print. `Row` reads those up to TimeLimit. Newer fields would fail on older releases.
+# cannot print. `Row` reads the first six by place. Newer fields would fail on older releases.
 _PLAIN = (
     "TimeUsed", "JobID", "GroupID", "ArrayJobID", "ArrayTaskID", "NumNodes", "State", "Cluster",
     "StartTime", "EndTime", "TimeLimit", "RestartCnt", "ResizeTime", "NodeList", "NumCPUs",
@@ -37,7 +37,7 @@ class NotText(Failure):
 class Row:
     """One job in the text. A NUL precedes each free text, as none of Slurm's strings holds one."""
 
-    __slots__ = ("_fields", "_used", "fingerprint", "id")
+    __slots__ = ("_fields", "_group", "_used", "fingerprint", "id")
 
     def __init__(self, text: bytes, group_name: Callable[[bytes], bytes]) -> None:
         if text.count(b"\0") != len(_FREE_TEXT) or text.count(b"|") < len(_PLAIN):
@@ -45,8 +45,8 @@ class Row:
         self._used, job_id, gid, self._fields = text.split(b"|", 3)
         if not job_id.isdigit():
             raise NotText("a row has no job id")
-        self.id = job_id.decode()
-        self.fingerprint = blake2b(group_name(gid) + self._fields, digest_size=16).digest()
+        self.id, self._group = job_id.decode(), group_name(gid)
+        self.fingerprint = blake2b(self._group + self._fields, digest_size=16).digest()
 
     @property
     def selector(self) -> str:
@@ -62,18 +62,29 @@ class Row:
         return int(count) if count.isdigit() else 1024
 
     def describes(self, job: Job) -> bool:
-        """Whether the JSON, which is read later, has this row's state, limit, name and comment.
+        """Whether the JSON, which is read later, agrees with this row.
 
-        Otherwise a change between the two calls would stay with us if it were then undone.
+        Otherwise a change between the two calls would stay with us if it were then undone. So
+        would a user or a group whose name could not be looked up just then.
         """
-        plain, name, comment, _ = self._fields.decode(errors="replace").split("\0")
+        plain, *free = self._fields.decode(errors="replace").split("\0")
         fields = dict(zip(_PLAIN[3:], plain.split("|"), strict=False))
+        fields |= zip(_FREE_TEXT, free, strict=True)
+        texts = {
+            "Name": job.name,
+            "Comment": job.comment,
+            "Account": job.account,
+            "Partition": job.partition,
+            "QOS": job.qos,
+            "Reservation": job.reservation,
+        }
         limit = _seconds(fields["TimeLimit"])
         return (
             states.is_paused(fields["State"]) == job.suspended
             and (limit is None or math.isnan(job.limit) or limit == job.limit)
-            and name in (job.name, job.name or "(null)")
-            and comment in (job.comment, job.comment or "(null)")
+            and all(fields[name] in (value, value or "(null)") for name, value in texts.items())
+            and (not job.user.isdigit() or fields["UserName"] in (job.user, "nobody"))
+            and (bool(job.group) or self._group.isdigit())
         )
 
     def shows_new_pause(self, job: Job, now: float) -> bool:

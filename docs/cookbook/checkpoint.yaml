@@ -9,5 +9,12 @@ rules:
     match: {interactive: false}
     steps:
       - {mail: owner, notify: job}
-      - {after: 45m, run: [scancel, --signal=USR1, --batch, "--user={user}", "{job}"]}
+      - after: 45m
+        run:
+          - sh
+          - -c
+          - case $1 in *+*) ;; *) scancel --signal=USR1 --batch --user="$2" "$1" ;; esac
+          - checkpoint
+          - "{job}"
+          - "{user}"
       - {after: 15m, cancel: true}

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from alerter.schedulers.registry import open_source
-from tests.support.servers import free_port, wait_for
+from tests.support.servers import free_port, need, wait_for
 from tests.support.slurm import BUSY, IDLE
 
 STEPS = [{"mail": "owner"}, {"after": "6s", "cancel": True}]
@@ -35,6 +35,22 @@ def test_an_idle_task_with_the_arrays_own_id_is_cancelled_alone(lab, enforcing, 
     assert f"Job {array}_3 (wrap) was cancelled" in word["Subject"]
     assert word["In-Reply-To"] == warning["Message-ID"]
     assert lab.running() == {f"{array}_1", f"{array}_2"}
+
+
+@pytest.mark.parametrize("offset", [1, 2])
+@pytest.mark.parametrize("through", ["slurm", "slurmrestd"])
+def test_a_component_of_a_heterogeneous_job_is_cancelled_alone(lab, site, through, offset):
+    jobs = {"source": through}
+    if through == "slurmrestd":
+        need("slurmrestd")
+        (site.folder / "token").write_text(lab.run("scontrol", "token"))
+        jobs |= {"url": lab.env["LAB_REST_URL"], "token_file": "token"}
+    site.configure(jobs=jobs)
+    labels, source = lab.submit_components("labbob", 3), open_source(site.config.jobs)
+    idle = labels.pop(offset)
+    source.cancel(next(job for job in source.listing(time.time()) if job.label == idle))
+    wait_for(lambda: idle not in lab.run("squeue", "-h", "-o", "%i").split())
+    assert lab.running() == set(labels)
 
 
 @pytest.mark.parametrize("hindrance", ["none", "relay", "influx", "snooze", "requeue", "forbidden"])

@@ -117,8 +117,7 @@ def test_a_requeue_between_two_listings(lab, watch):
 def test_tasks_and_components_are_read_in_batches_as_in_a_whole_listing(lab, watch, monkeypatch):
     monkeypatch.setattr("alerter.schedulers.slurm.squeue.source._NODES_AT_ONCE", 2)
     array = lab.submit("labbob", IDLE, "--array=0-2")
-    lab.run("sbatch", "-D", lab.env["LAB_JOBS"], f"--wrap={IDLE}", "-n1", ":", "-n1", user="labbob")
-    wait_for(lambda: len(lab.running()) == 5)
+    lab.submit_components("labbob", 2)
     start(lab)
     whole = SqueueReader(JobsSection()).read([lab.run("squeue", "--json").encode()])
     jobs = watch.jobs()

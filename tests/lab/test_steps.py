@@ -120,6 +120,16 @@ def test_what_the_checkpoint_recipes_signal_does_to_each_kind_of_script(lab):
     assert lab.running() == {jobs["foreground"], jobs["two-waits"]}
 
 
+def test_no_recipe_for_one_component_of_a_heterogeneous_job_ends_the_others(lab):
+    labels = lab.submit_components("labbob", 2)
+    words = {"user": "labbob", "job": labels[1]}
+    lab.run(*(word.format(**words) for word in command_of("checkpoint")))
+    with pytest.raises(subprocess.CalledProcessError):
+        lab.run(*(word.format(**words) for word in command_of("requeue")))
+    time.sleep(3)
+    assert lab.running() == set(labels)
+
+
 def test_the_requeue_recipe_holds_one_task_and_leaves_the_other(lab, site, influx, idle_gpus):
     site.rule(WHEN, steps=[{"mail": "owner"}, {"run": command_of("requeue")}])
     site.configure(runs_per_hour=1)

@@ -52,6 +52,14 @@ class Lab:
         )
         return job
 
+    def submit_components(self, user, count):
+        """Starts an idle heterogeneous job, and returns its components' labels once they run."""
+        command = ["sbatch", "--parsable", "-D", self.env["LAB_JOBS"], f"--wrap={IDLE}", "-n1"]
+        job = self.run(*command, *[":", "-n1"] * (count - 1), user=user)
+        labels = [f"{job}+{offset}" for offset in range(count)]
+        wait_for(lambda: self.running().issuperset(labels))
+        return labels
+
     def crowd(self, count, partition="cpu"):
         """Starts that many jobs with no process, in a lab that was made with `crowd`."""
         self.run(f"{self.folder}/../slurm-crowd", self.folder, str(count), partition)

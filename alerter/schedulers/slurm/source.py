@@ -66,8 +66,10 @@ class SlurmSource(JobSource):
 
     def cancel(self, job: Job) -> None:
         self._require_whole_record(job)
-        # The label, never the raw id: one task's raw id is the whole array's.
-        command = ["scancel", f"--user={job.user}", "--state=RUNNING", job.label]
+        # One task's raw id is the whole array's. But beside a filter, scancel drops the offset
+        # from a component's label, and ends the whole heterogeneous job.
+        name = job.label if job.array else job.id
+        command = ["scancel", f"--user={job.user}", "--state=RUNNING", name]
         list(output(command, self.section.timeout))
 
     def notify(self, job: Job, line: str) -> None:

@@ -1,5 +1,6 @@
 """Reading the queue of a real Slurm, against its JSON listing. Every program counts."""
 
+import math
 import os
 import re
 import shutil
@@ -12,15 +13,17 @@ from alerter.config.jobs import JobsSection
 from alerter.schedulers.queues import open_queue
 from alerter.schedulers.slurm.queue.text import SQUEUE_PENDING
 from bench.figures import Meter, Row, at_least, progress
+from tests.support.servers import wait_for
 from tests.support.slurm import CHROOT, IDLE, release, slurm_lab
 
-_BATCH = 1000
+_LARGEST_ARRAY = 1000
+_JSON_KIB = 160  # of memory that `squeue --json` takes for each job
 _READS = 3
 _REQUESTS = (
     ["--gres=gpu:1"],
     ["--gres=gpu:a100:2", "--exclude=gpu2"],
     ["--gpus=3", "--partition=cpu,gpu"],
-    ["--gpus-per-task=v100:1", "--ntasks=2"],
+    ["--gpus-per-task=v100:1", "--ntasks=2", "--partition=gpu"],
 )
 
 
@@ -31,22 +34,27 @@ def _fill(lab, jobs):
     off = "SchedulerParameters=defer,sched_interval=-1,bf_interval=-1"
     settings.write_text(re.sub("SchedulerParameters=.*", off, settings.read_text()))
     lab.run("scontrol", "reconfigure")
-    arrays = []
-    for batch in range(jobs // _BATCH):
+    arrays, tasks = [], math.gcd(jobs // len(_REQUESTS), _LARGEST_ARRAY)
+    for batch in range(jobs // tasks):
         options = [*_REQUESTS[batch % len(_REQUESTS)], f"--time={60 + batch}"]
-        options += ["--parsable", f"--array=1-{_BATCH}", "-D", lab.env["LAB_JOBS"]]
+        options += ["--parsable", f"--array=1-{tasks}", "-D", lab.env["LAB_JOBS"]]
         array = lab.run("sbatch", *options, "--wrap", IDLE, user="labbob")
-        lab.run("scontrol", "update", f"job={array}_[1-{_BATCH - 1}]", "comment=split")
+        lab.run("scontrol", "update", f"job={array}_[1-{tasks - 1}]", "comment=split")
         arrays.append(array)
     return arrays
 
 
 def rows(folder, size):
-    jobs = max(size.jobs // 2 // _BATCH, 1) * _BATCH
+    jobs = 10 * size.jobs
     measure = f"Reading a queue of {jobs:,} pending jobs, against their `squeue --json`"
     programs = ("slurmd", "slurmctld", "munged", "influxd")
     if os.geteuid() or not all(map(shutil.which, programs)):
         yield Row(measure, "**skipped**", "", True, f"it needs root, {', '.join(programs)}")
+        return
+    free = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())[1]
+    if int(free) < jobs * _JSON_KIB:
+        need = f"`squeue --json` needs {jobs * _JSON_KIB / 2**20:.0f} GiB: try a smaller --jobs"
+        yield Row(measure, "**skipped**", "", True, need)
         return
     name = "Slurm {}.{:02}.{}".format(*release())
     with slurm_lab(crowd=True) as lab, mock.patch.dict(os.environ, lab.env):
@@ -59,6 +67,7 @@ def rows(folder, size):
             # By that time, a job counts even if the scheduler has not yet given it a reason.
             return sum(each.jobs for each in source.queue(time.time() + 600, []).waiting)
 
+        wait_for(lambda: waiting() == jobs)  # Slurm takes seconds to give new jobs an eligible time
         pids = lab.pid("slurmctld"), lab.pid("munged")
         ours, listing = (Meter(*pids, children=True) for _ in range(2))
         with listing.running():

@@ -40,8 +40,9 @@ class RowIndex:
 
     def __init__(self, roster: Roster) -> None:
         self.roster = roster
-        self._rows: dict[Per, dict[Location, list[int]]] = {"node": {}, "gpu": {}}
-        self._locations: dict[Per, dict[int, list[Location]]] = {"node": {}, "gpu": {}}
+        # Most entries hold one or two items, for which a tuple takes half the memory of a list.
+        self._rows: dict[Per, dict[Location, tuple[int, ...]]] = {"node": {}, "gpu": {}}
+        self._locations: dict[Per, dict[int, tuple[Location, ...]]] = {"node": {}, "gpu": {}}
         self._born: dict[Per, Ints] = {"node": np.zeros(0, int), "gpu": np.zeros(0, int)}
         self._gpus: dict[int, Gpu] = {}
         self._sliced: set[str] = set()  # hosts with MIG, where Slurm's indices are not the cards'
@@ -53,14 +54,14 @@ class RowIndex:
             index, locations = self._rows[per], self._locations[per]
             for row in changed.tolist():
                 for location in locations.pop(row, ()):
-                    index[location].remove(row)
+                    index[location] = tuple(other for other in index[location] if other != row)
                     if not index[location]:
                         del index[location]
             for slot in set(rows.slot[changed].tolist()) - {0}:
                 for row, node, gpu in self.roster.parts(slot, per):
-                    locations[row] = self._locations_of(row, self.roster[slot], node, gpu)
+                    locations[row] = tuple(self._locations_of(row, self.roster[slot], node, gpu))
                     for location in locations[row]:
-                        index.setdefault(location, []).append(row)
+                        index[location] = (*index.get(location, ()), row)
             self._born[per] = rows.born.copy()
 
     def _locations_of(self, row: int, job: Job, node: Node, gpu: Gpu | None) -> list[Location]:

@@ -4,6 +4,7 @@ import grp
 import pwd
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from sys import intern
 from typing import Any
 
 import msgspec
@@ -210,7 +211,6 @@ class SqueueReader:
                 record.het_job_offset,
             ),
             **time_limit(record.time_limit),
-            user=user_name(record.user_name, record.user_id),
             start=start,
             end=end if ended else None,
             nodes=nodes_of(
@@ -224,10 +224,12 @@ class SqueueReader:
                 self.section,
             ),
             name=record.name or "",
-            group=record.group_name or "",
-            account=record.account or "",
-            partition=record.partition or "",
-            qos=record.qos or "",
+            # Thousands of jobs have the same few names, so each is kept in memory once.
+            user=intern(user_name(record.user_name, record.user_id)),
+            group=intern(record.group_name or ""),
+            account=intern(record.account or ""),
+            partition=intern(record.partition or ""),
+            qos=intern(record.qos or ""),
             reservation=record.resv_name or "",
             comment=record.comment or "",
             comment_hidden=record.comment is UNSET,
@@ -244,7 +246,7 @@ class SqueueReader:
         missing = absent(record, RELIED_ON)
         if layout and not layout.lists_nodes:
             missing += ("job_resources",)
-        return ReadJob(job, (record.cluster or "").lower(), () if ended else missing)
+        return ReadJob(job, intern((record.cluster or "").lower()), () if ended else missing)
 
 
 def _time(value: Amount | str) -> int:

@@ -100,7 +100,9 @@ def test_a_read_only_state_is_refused_and_one_that_turns_so_is_waited_out(rig):
     rig.cycles(0)
     rig.state.parent.chmod(0o550)
     rig.job("bob")
-    rig.logs("attempt to write a readonly database")
+    # SQLite gives the second reason if the folder changed in the middle of a transaction.
+    reasons = "attempt to write a readonly database", "disk I/O error"
+    rig.until(lambda: any(reason in line for line in rig.log for reason in reasons))
     assert rig.mailed == ["ada"]
     rig.state.parent.chmod(0o750)
     rig.mails("bob")

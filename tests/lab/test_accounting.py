@@ -40,6 +40,8 @@ def test_jobs_that_ran_while_the_daemon_was_stopped_count_once_and_as_in_sacct(l
     held = lab.run(*sbatch, "--parsable", "--hold", "--wrap", "true", user="labbob")
     wait_for(lambda: set(lab.run("squeue", "-h", "-o", "%i").split()) == {watched, held})
     lab.clear()
+    # Records reach the database seconds late, and one that is not there yet is not RUNNING either.
+    wait_for(lambda: sum(int(row[0]) > 0 for row in accounted(lab, "ElapsedRaw", "-X")) == 6)
     wait_for(lambda: not {"RUNNING", "PENDING"} & {row[0] for row in accounted(lab, "State")})
     for _ in range(2):
         assert site.run("run", "--once").status == 0

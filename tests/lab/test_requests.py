@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from statistics import fmean
 
 import pytest
 from msgspec.structs import replace
@@ -86,20 +87,23 @@ def edited(options, remove, add):
     return [it for it in options if it.partition("=")[0] not in remove] + list(add)
 
 
-def holds(job):
-    """What the job holds on its first node, and how many nodes it has."""
-    first = job.nodes[0]
+def holds(job, need):
+    """How many nodes the job has, and what it holds on each of those that the need keeps.
+
+    It is a mean, as Slurm puts an odd task on whichever node has room.
+    """
+    kept = job.nodes[: need.nodes]
     return {
         "nodes": len(job.nodes),
-        "gpus": len(first.gpus),
-        "cores": first.cores,
-        "mem": first.mem,
+        "gpus": fmean(len(node.gpus) for node in kept),
+        "cores": fmean(node.cores for node in kept),
+        "mem": fmean(node.mem for node in kept),
     }
 
 
 def check(before, need, after, style):
     """What the need names has shrunk and still covers it. Nothing else has shrunk."""
-    old, new = holds(before), holds(after)
+    old, new = holds(before, need), holds(after, need)
     assert new["nodes"] == (need.nodes or old["nodes"]), style
     assert new["gpus"] == (need.gpus // new["nodes"] if need.gpus else old["gpus"]), style
     if need.cores:

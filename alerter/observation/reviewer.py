@@ -1,9 +1,8 @@
 """Has the jobs whose steps are due reviewed, in batches, and decides again."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
-from alerter.config.site import Config
 from alerter.core.job import Job
 from alerter.core.memory.tables import Memory
 from alerter.core.notices.decide import decide
@@ -13,9 +12,7 @@ from alerter.core.review import need
 from alerter.core.review.need import Relatives
 from alerter.core.review.review import Case, Review, fitted_to, review
 from alerter.core.review.whole_run import WholeRun
-from alerter.core.view import SILENCE, View
-from alerter.metrics.stores.query import MetricStore
-from alerter.observation.known_jobs import KnownJobs
+from alerter.core.view import SILENCE
 from alerter.observation.run_fetcher import MOST_CELLS, RunFetcher, Wanted
 
 _BATCH_CELLS = 200_000  # of the jobs that are fetched together
@@ -23,18 +20,11 @@ _BATCH_JOBS = 100  # more ids and hosts would not fit into a query
 
 
 class Reviewer:
-    """Reviews jobs as they are at one moment."""
+    """Reviews jobs as they are at the moment that its fetcher is for."""
 
-    def __init__(
-        self,
-        config: Config,
-        stores: Sequence[MetricStore],
-        known: KnownJobs,
-        view: View,
-        now: float,
-    ) -> None:
-        self.config, self.view, self.now = config, view, now
-        self.fetcher, self._known = RunFetcher(config, stores, known, view, now), known
+    def __init__(self, fetcher: RunFetcher) -> None:
+        self.fetcher = fetcher
+        self.config, self.view, self.now = fetcher.config, fetcher.view, fetcher.now
         self.reviews: dict[str, Review] = {}
         self._relatives: dict[tuple[str, str, str, float], Relatives] = {}
 
@@ -93,7 +83,7 @@ class Reviewer:
     def _relatives_of(self, case: Case) -> Relatives:
         """The peaks of all tasks of the job's array, and the memory that like jobs needed."""
         job, now = case.job, self.now
-        listed, ended = self._known.like(job, now)
+        listed, ended = self.fetcher.known.like(job, now)
         killed = any(it.out_of_memory and not it.runs_at(now) for it in listed)
         killed = killed or any(it.out_of_memory for it in ended)
         # Names like "wrap" are shared by unlike jobs, which seldom hold the same memory too.

@@ -37,7 +37,7 @@ class Wanted:
 
 
 class RunFetcher:
-    """For one moment. A source that has failed is not asked a second time."""
+    """Fetches runs as they are at `now`. A source that has failed is not asked again."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class RunFetcher:
         view: View,
         now: float,
     ) -> None:
-        self.view, self.now, self._known = view, now, known
+        self.config, self.known, self.view, self.now = config, known, view, now
         sections = [each.with_cpus_per_node(config.jobs.cpus_per_node) for each in config.metrics]
         self._sources = list(zip(sections, stores, strict=True))
         self._interval = min((section.interval for section in sections), default=60)
@@ -88,7 +88,7 @@ class RunFetcher:
         if measured:
             hosts = {node.name for wanted in measured for node in wanted.job.nodes}
             others = list(
-                self._known.on_nodes(hosts, min(map(self._shared_since, measured)), self.now)
+                self.known.on_nodes(hosts, min(map(self._shared_since, measured)), self.now)
             )
             by_host: dict[str, list[Job]] = defaultdict(list)
             for other in others:
@@ -172,7 +172,7 @@ class RunFetcher:
                 there = msgspec.structs.replace(job, nodes=(node,))
                 source.cards.extend(fetch_cards(section, store, [there], before, start))
                 have = {job.key, *(other.key for other in run.neighbours)}
-                earlier = self._known.on_nodes({node.name}, before, start)
+                earlier = self.known.on_nodes({node.name}, before, start)
                 run.neighbours.extend(other for other in earlier if other.key not in have)
 
 

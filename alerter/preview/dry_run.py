@@ -14,6 +14,7 @@ from alerter.observation.observer import Observer
 from alerter.observation.past import recall
 from alerter.observation.queue import with_queue_at
 from alerter.observation.reviewer import Reviewer
+from alerter.observation.run_fetcher import RunFetcher
 from alerter.schedulers.registry import open_source
 from alerter.state import history
 from alerter.state.state import State
@@ -42,7 +43,8 @@ def preview(config: Config, at: float, now: float, shown: float = 0) -> Preview:
         observer.measure(at, restore=at == now)
         view, memory = observer.view(state, at, past.error), state.memory()
         view = with_queue_at(view, config, state, past.at(at), at, now)
-        reviewer = Reviewer(config, observer.stores, KnownJobs(past.at(at), state), view, at)
+        known = KnownJobs(past.at(at), state)
+        reviewer = Reviewer(RunFetcher(config, observer.stores, known, view, at))
         plan, ended = reviewer.decide(memory, every_low_job=True), history.for_digests(state)
         digests = plan_digests(Situation(policy, view, memory, at), ended, math.inf, plan.tripped)
         if_due = [work_out(each, policy, memory, ended, at) for each in policy.digests.values()]

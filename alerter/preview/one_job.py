@@ -22,6 +22,7 @@ from alerter.core.view import View
 from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
 from alerter.observation.reviewer import Reviewer
+from alerter.observation.run_fetcher import RunFetcher
 from alerter.preview.diagnoses import leading_evidence
 from alerter.state import history
 from alerter.state.state import State
@@ -84,7 +85,7 @@ def judge_job(
 ) -> JudgedJob:
     """Judges and reviews the job that `observe_job` has fetched, as the daemon would."""
     view = add_queue(replace(observer.view(state, at, listing_error), partial=True))
-    reviewer = Reviewer(observer.config, observer.stores, known, view, at)
+    reviewer = Reviewer(RunFetcher(observer.config, observer.stores, known, view, at))
     plan = reviewer.decide(memory, every_low_job=True, only=job)
     return JudgedJob(job, at, view, plan, reviewer.reviews, view.failures | reviewer.failures)
 

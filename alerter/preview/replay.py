@@ -33,6 +33,7 @@ from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
 from alerter.observation.queue import with_queue
 from alerter.observation.reviewer import Reviewer
+from alerter.observation.run_fetcher import RunFetcher
 from alerter.state import history
 from alerter.state.queues import RecordedQueues
 from alerter.state.state import State, Versions
@@ -207,7 +208,8 @@ class Replay:
             self.observer.measure(now, ahead)
             view = self.observer.view(None, now)
             view = with_queue(view, self._queue_at(now)) if self._queue_at else view
-            reviewer = Reviewer(self.config, self.observer.stores, self.known, view, now)
+            fetcher = RunFetcher(self.config, self.observer.stores, self.known, view, now)
+            reviewer = Reviewer(fetcher)
             plan = reviewer.decide(self.memory)
             if reviewer.failures:
                 self.outcome.failure = "; ".join(reviewer.failures.values())

@@ -24,6 +24,7 @@ from alerter.observation.known_jobs import KnownJobs
 from alerter.observation.observer import Observer
 from alerter.observation.queue import with_present_queue
 from alerter.observation.reviewer import Reviewer
+from alerter.observation.run_fetcher import RunFetcher
 from alerter.schedulers.queues import open_queue
 from alerter.schedulers.registry import restored_source
 from alerter.service.dispatch import Dispatch
@@ -66,7 +67,7 @@ class Cycle:
         if finished := self.observer.finished(now):
             history.add_watched(self.state, [measure_ended(job, view) for job in finished])
         known = KnownJobs([*self._ended, *self.observer.roster], self.state)
-        reviewer = Reviewer(self.config, self.observer.stores, known, view, now)
+        reviewer = Reviewer(RunFetcher(self.config, self.observer.stores, known, view, now))
         plan = reviewer.decide(self.memory, hurry=self._out_of_review_time())
         if self._renew_addresses(plan, now):
             plan = decide(self.policy, view, self.memory, now, reviewer.reviews)

@@ -40,10 +40,6 @@ class _SharingFetcher(RunFetcher):
 class _TrialReviewer(Reviewer):
     """A trial words no mail, so the relatives that a request has to fit are not fetched."""
 
-    def __init__(self, trial: Trial, site: Replay, view: View, now: float, runs: _Runs) -> None:
-        super().__init__(trial.config, site.observer.stores, site.known, view, now)
-        self.fetcher = _SharingFetcher(trial, site, view, now, runs)
-
     def answer(self, case: Case, run: WholeRun) -> Review:
         if self.failures:
             raise Failure("; ".join(self.failures.values()))
@@ -108,6 +104,6 @@ class OnePass:
             trial.take_over(site.memory, self._trips, now - self.config.every)
             # With a partial view, `decide` takes the breaker as it is and does not search again.
             view = replace(cycle.view, partial=True)
-            trial.decide(_TrialReviewer(trial, site, view, now, runs), standing)
+            trial.decide(_TrialReviewer(_SharingFetcher(trial, site, view, now, runs)), standing)
         for trial in trials if cycle.plan.send else ():
             trial.note_other_rules(cycle)

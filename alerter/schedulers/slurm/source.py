@@ -13,7 +13,7 @@ from alerter.core.units import HOUR
 from alerter.schedulers.slurm import gres, sacct_json
 from alerter.schedulers.slurm.listing import SqueueReader
 from alerter.schedulers.slurm.notify import notify
-from alerter.schedulers.slurm.programs import output, sacct_period
+from alerter.schedulers.slurm.programs import output, sacct_period, selector
 from alerter.schedulers.source import JobSource
 
 _ACCOUNTING_TIMEOUT = 600
@@ -66,10 +66,7 @@ class SlurmSource(JobSource):
 
     def cancel(self, job: Job) -> None:
         self._require_whole_record(job)
-        # One task's raw id is the whole array's. But beside a filter, scancel drops the offset
-        # from a component's label, and ends the whole heterogeneous job.
-        name = job.label if job.array else job.id
-        command = ["scancel", f"--user={job.user}", "--state=RUNNING", name]
+        command = ["scancel", f"--user={job.user}", "--state=RUNNING", selector(job)]
         list(output(command, self.section.timeout))
 
     def notify(self, job: Job, line: str) -> None:

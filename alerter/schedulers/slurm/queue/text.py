@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 from alerter.core import hostlist
 from alerter.core.errors import Failure
-from alerter.schedulers.slurm.programs import output
+from alerter.schedulers.slurm.programs import output, squeue_seconds
 from alerter.schedulers.slurm.queue.nodes import ClusterNode, Reservation, stated_node
 from alerter.schedulers.slurm.queue.pending import (
     Pending,
@@ -39,7 +39,6 @@ _OF_NODE = "NodeList", "PartitionName", "Available", "StateComplete", "Features"
 _NOT_SET = ("(null)", "N/A")
 _LONGEST_HEADER = 2**12
 _MOST_LOOK_UPS = 20  # of arrays, in one listing
-_LIMIT = re.compile(r"(?:([0-9]+)-)?(?:([0-9]+):)?([0-9]+):([0-9]+)")
 _SETTING = re.compile(r"(?:^| )(ReservationName|StartTime|EndTime|Nodes)=(.*?)(?= \w+=|$)")
 
 
@@ -194,10 +193,8 @@ def _count(text: str) -> int:
 
 
 def _seconds(limit: str) -> float:
-    if not (parts := _LIMIT.fullmatch(limit)):
-        return math.inf
-    days, hours, minutes, seconds = map(int, parts.groups(default="0"))
-    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    seconds = squeue_seconds(limit)
+    return math.inf if seconds is None else seconds
 
 
 def _with_exclusions(jobs: list[Pending], timeout: float) -> list[Pending]:

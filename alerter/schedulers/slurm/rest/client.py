@@ -51,7 +51,7 @@ class SlurmrestdClient:
             return read(self._request(method, f"/{part}/v0.0.{version}/{path}", timeout))
 
     def version(self) -> int:
-        """Returns the N of API v0.0.N. Before the first listing, that takes one."""
+        """Returns the N of API v0.0.N. If it is not known yet, all jobs are listed to find it."""
         if not self._version:
             self.jobs(lambda pieces: sum(map(len, pieces)))
         return self._version

@@ -13,7 +13,7 @@ from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.core.units import HOUR
 from alerter.schedulers.slurm import states
-from alerter.schedulers.slurm.programs import output
+from alerter.schedulers.slurm.programs import output, selector
 from alerter.schedulers.slurm.reading import Reading, ReadJob
 from alerter.schedulers.slurm.source import SlurmSource
 from alerter.schedulers.slurm.squeue import text
@@ -39,7 +39,7 @@ class _Wanted(NamedTuple):
     @classmethod
     def of(cls, job: Job) -> "_Wanted":
         """Names a job that has been read before."""
-        return cls(job.label if job.array else job.id, len(job.nodes))
+        return cls(selector(job), len(job.nodes))
 
 
 class SqueueSource(SlurmSource):
@@ -104,7 +104,7 @@ class SqueueSource(SlurmSource):
             raise _TextFailed("it is in another form than was asked for")
         try:
             rows = text.rows(self.section.timeout)
-            # Unless it reaches back to a known job, only its other end can show a cut.
+            # A cut drops the oldest jobs. If no known job is listed, ask which one is the oldest.
             if rows and self._known.jobs.keys().isdisjoint(rows):
                 oldest = next(iter(text.rows(self.section.timeout, newest_first=False)), "")
                 if oldest not in rows:

@@ -6,7 +6,6 @@ name can foresee.
 
 import grp
 import math
-import re
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -15,7 +14,7 @@ from hashlib import blake2b
 from alerter.core.errors import Failure
 from alerter.core.job import Job
 from alerter.schedulers.slurm import states
-from alerter.schedulers.slurm.programs import output
+from alerter.schedulers.slurm.programs import output, squeue_seconds
 
 # These show a change of anything that `Job` takes from the JSON, except `mail_user`, which squeue
 # cannot print. `Row` reads the first six by place. Newer fields would fail on older releases.
@@ -27,7 +26,6 @@ _PLAIN = (
 _FREE_TEXT = ("Name", "Comment", "Account")
 FIELDS = (*_PLAIN, *_FREE_TEXT)
 _LONGEST_ROW = 2**22  # bytes
-_DURATION = re.compile(r"(?:(?:([0-9]{1,9})-)?([0-9]{1,2}):)?([0-9]{1,2}):([0-9]{2})")
 
 
 class NotText(Failure):
@@ -78,7 +76,7 @@ class Row:
             "QOS": job.qos,
             "Reservation": job.reservation,
         }
-        limit = _seconds(fields["TimeLimit"])
+        limit = squeue_seconds(fields["TimeLimit"])
         return (
             states.is_paused(fields["State"]) == job.suspended
             and (limit is None or math.isnan(job.limit) or limit == job.limit)
@@ -94,7 +92,7 @@ class Row:
         """
         if job.time_limit is not None:
             return False
-        if (used := _seconds(self._used.decode(errors="replace"))) is None:
+        if (used := squeue_seconds(self._used.decode(errors="replace"))) is None:
             return True
         expected = job.elapsed(int(now))
         return used != expected if job.suspended else used < expected
@@ -120,14 +118,6 @@ def rows(timeout: float, newest_first: bool = True) -> dict[str, Row]:
         if found.setdefault(row.id, row) is not row:
             raise NotText(f"job {row.id} has two rows")
     return found
-
-
-def _seconds(duration: str) -> float | None:
-    """Returns None for a word such as INVALID, which squeue prints for more than a year."""
-    if not (found := _DURATION.fullmatch(duration)):
-        return math.inf if duration == "UNLIMITED" else None
-    days, hours, minutes, seconds = map(int, found.groups("0"))
-    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
 def _group_name(gid: bytes) -> bytes:

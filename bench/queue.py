@@ -34,6 +34,7 @@ def _fill(lab, jobs):
     off = "SchedulerParameters=defer,sched_interval=-1,bf_interval=-1"
     settings.write_text(re.sub("SchedulerParameters=.*", off, settings.read_text()))
     lab.run("scontrol", "reconfigure")
+    # The arrays are of one size, and each kind of request gets as many of them.
     arrays, tasks = [], math.gcd(jobs // len(_REQUESTS), _LARGEST_ARRAY)
     for batch in range(jobs // tasks):
         options = [*_REQUESTS[batch % len(_REQUESTS)], f"--time={60 + batch}"]

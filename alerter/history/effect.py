@@ -110,11 +110,12 @@ def add_effects(
 
 def _without_row(state: State, key: str, events: Sequence[Event]) -> EndedJob | None:
     """A job that has ended or was cancelled, but gets its row only when its last samples are in."""
-    for _, job in state.runs_named(key.rpartition("@")[0]).get(key, [])[-1:]:
-        cancels = (event.at for event in events if event.what is EventKind.CANCELLED)
-        if end := job.end or next(cancels, None):
-            return EndedJob.unmeasured(replace(job, end=end))
-    return None
+    if not (versions := state.runs_named(key.rpartition("@")[0]).get(key)):
+        return None
+    _, job = versions[-1]
+    cancels = (event.at for event in events if event.what is EventKind.CANCELLED)
+    end = job.end or next(cancels, None)
+    return EndedJob.unmeasured(replace(job, end=end)) if end else None
 
 
 @dataclass(frozen=True)

@@ -89,12 +89,14 @@ def _trend(overview: Overview, about: str, earlier: str) -> str:
 
 
 def _note(overview: Overview, zone: tzinfo) -> str:
-    none = "" if overview.before else "We have no records of the period before."
+    no_records = "We have no records of the period before."
     if overview.known_from is None:
-        return none
+        return "" if overview.before else no_records
     first = datetime.fromtimestamp(overview.known_from, zone)
-    records = f"{none} Those of this period" if none else "Our records of the period before"
-    return f"{records} begin on {first.day} {first:%B}, so its totals may be too low."
+    begin_late = f"begin on {first.day} {first:%B}, so its totals may be too low."
+    if overview.before:
+        return f"Our records of the period before {begin_late}"
+    return f"{no_records} Those of this period {begin_late}"
 
 
 def _totals(periods: Sequence[AccountPeriod], topic: str) -> Iterator[list[str]]:

@@ -50,7 +50,7 @@ def problems_of(config: Config) -> list[Problem]:
 
 
 def warnings_of(config: Config) -> list[str]:
-    """Says so if the site's templates, which have no mistake, cannot warn of a command."""
+    """A warning if the site's notice lacks a command's time. Call it after `problems_of`."""
     if not (config.templates and config.allow_run):
         return []
     composer = Composer(config)

@@ -119,7 +119,7 @@ def node_list(visit: Visit) -> dict[str, Any]:
 
 def _cannot_tell(cycle: PublishedCycle, hosts: list[Host]) -> dict[str, str]:
     """For each choice of `only` that may miss nodes: why."""
-    if source := _failing(cycle):
+    if source := _failing_source(cycle):
         return dict.fromkeys(["idle-gpus", "silent"], f"{source} does not answer")
     reasons = {} if cycle.collected else {"silent": "no metric is collected"}
     cells = [cell for host in hosts for cell in host.gpu_cells]
@@ -128,7 +128,7 @@ def _cannot_tell(cycle: PublishedCycle, hosts: list[Host]) -> dict[str, str]:
     return reasons
 
 
-def _failing(cycle: PublishedCycle) -> str:
+def _failing_source(cycle: PublishedCycle) -> str:
     if "jobs" in cycle.failures:
         return "the scheduler"
     return "a metric store" if cycle.store_failed else ""
@@ -168,10 +168,11 @@ def _hosts(cycle: PublishedCycle) -> list[Host]:
                 elif (shared := Cell(math.nan, gpu.index)) not in host.gpu_cells:
                     # Without a cell, work on a shared GPU would be drawn as idle cores.
                     host.gpu_cells.append(shared)
+    failing = _failing_source(cycle)
     for host in hosts.values():
         host.gpu_cells.sort(key=lambda cell: cell.gpu or 0)
         # While a source fails, nodes only seem silent.
-        host.silence = "" if _failing(cycle) else _silence(host, cycle)
+        host.silence = "" if failing else _silence(host, cycle)
     return [hosts[name] for name in sorted(hosts, key=natural)]
 
 

@@ -69,7 +69,10 @@ def letters_to_accounts(reading: Reading, findings: Mapping[str, Finding]) -> li
 
 
 def _if_late(first_end: float, period: DigestPeriod) -> float | None:
-    """Ends tell where the history begins, since a long job in it can have started weeks before."""
+    """Returns `first_end` if it is so late that the history seems to begin within the period.
+
+    A job's start would not tell, since a long job can have started weeks before the history.
+    """
     late = first_end > period.since + _LATE_START * (period.until - period.since)
     return first_end if late else None
 

@@ -169,7 +169,7 @@ def _works_now(run: WholeRun, rule: Rule, action: Step) -> bool:
 
 
 def _evaluate_since(run: WholeRun, when: Condition, time: float) -> ConditionResult:
-    """Judges the use since that time, with a result that has the comparisons in the same order.
+    """Judges the use since that time. The result's comparisons are in the order of `when`.
 
     Samples that are not final count too: a collector can miss work, but it does not invent any.
     """
@@ -191,9 +191,9 @@ def _works_since(run: WholeRun, rule: Rule, action: Step, time: float) -> bool:
     for step in (None, action) if action.when else (None,):
         when = step.when if step and step.when else rule.when
         lately = _evaluate_since(run, when, time)
-        narrowed = dict(zip(chain(*when.lines), chain(*lately.condition.lines), strict=True))
         if lately.working[run.slot]:
             return True
+        narrowed = dict(zip(chain(*when.lines), chain(*lately.condition.lines), strict=True))
         # A part that has only just paused does not stand in for the low one, if that now works.
         whole, rest = _evaluate(run, rule, step), without_false_zeros(run, time)
         for measure in whole.measured:
